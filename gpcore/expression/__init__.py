@@ -1,0 +1,1 @@
+"""Expression trees: their operators, variation and evaluation, and the `Model` they make."""

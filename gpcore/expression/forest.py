@@ -1,0 +1,118 @@
+"""Trees as flat postfix arrays, stored end to end."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpcore.compiled import Codes, Floats, Ints, inlined, kernel
+from gpcore.expression.operators import ARITIES, FIRST_VARIABLE
+
+# Outside kernels a node is an int (an operator or a variable) or a float (a constant's value).
+Node = int | float
+
+
+class Forest(NamedTuple):
+    """Tree i is `codes[offsets[i]:offsets[i + 1]]`. The trees share one pool of constants."""
+
+    codes: Codes
+    offsets: Ints
+    constants: Floats
+
+    @property
+    def n_trees(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def sizes(self) -> Ints:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    def take(self, indices: Sequence[int] | Ints) -> "Forest":
+        chosen = np.ascontiguousarray(indices, np.int64)
+        if len(chosen) and not 0 <= chosen.min() <= chosen.max() < self.n_trees:
+            raise IndexError(f"This forest has {self.n_trees} trees.")
+        return Forest(*_gather(self.codes, self.offsets, chosen), self.constants)
+
+    def nodes(self, index: int = 0) -> list[Node]:
+        codes = self.codes[self.offsets[index] : self.offsets[index + 1]].tolist()
+        return [code if code >= 0 else float(self.constants[-1 - code]) for code in codes]
+
+    def trees(self) -> Iterator[list[Node]]:
+        return map(self.nodes, range(self.n_trees))
+
+
+def plant(trees: Iterable[Sequence[Node]]) -> Forest:
+    """The forest of these postfix trees."""
+    codes: list[int] = []
+    offsets = [0]
+    pool: dict[float, int] = {}
+    for tree in trees:
+        codes += [pool.setdefault(n, -1 - len(pool)) if isinstance(n, float) else n for n in tree]
+        offsets.append(len(codes))
+    return Forest(np.array(codes, np.int32), np.array(offsets), np.array(list(pool), float))
+
+
+def join(*forests: Forest) -> Forest:
+    pool = forests[0].constants
+    codes, offsets, start = [], [forests[0].offsets[:1]], 0
+    for forest in forests:
+        if forest.constants is pool or np.array_equal(forest.constants, pool):
+            codes.append(forest.codes)
+        else:
+            codes.append(np.where(forest.codes < 0, forest.codes - len(pool), forest.codes))
+            pool = np.concatenate([pool, forest.constants])
+        offsets.append(forest.offsets[1:] + start)
+        start += len(forest.codes)
+    return Forest(np.concatenate(codes), np.concatenate(offsets), pool)
+
+
+def fold(nodes: Iterable[Node], leaf: Any, branch: Any) -> Any:
+    """Reduce a tree from its leaves up, by `leaf(node)` and `branch(code, operands)`.
+
+    There is no recursion, so a tree may be of any depth.
+    """
+    stack: list[Any] = []
+    for node in nodes:
+        if is_operator(node):
+            first = len(stack) - int(ARITIES[int(node)])
+            stack[first:] = [branch(node, stack[first:])]
+        else:
+            stack.append(leaf(node))
+    return stack[0]
+
+
+def is_operator(node: Node) -> bool:
+    return not isinstance(node, float) and node < FIRST_VARIABLE
+
+
+@inlined
+def arity(code: int) -> int:
+    return ARITIES[min(np.uint32(code), np.uint32(FIRST_VARIABLE))]
+
+
+@inlined
+def subtree_start(codes: Codes, root: int) -> int:
+    missing = arity(codes[root])
+    while missing:
+        root -= 1
+        missing += arity(codes[np.uint64(root)]) - 1
+    return root
+
+
+@inlined
+def copy_codes(source: Codes, start: int, stop: int, target: Codes, at: int) -> int:
+    """Copy `source[start:stop]` to `target[at:]`, and return where the copy ends."""
+    for i in range(stop - start):
+        target[np.uint64(at + i)] = source[np.uint64(start + i)]
+    return at + stop - start
+
+
+@kernel
+def _gather(codes: Codes, offsets: Ints, chosen: Ints) -> tuple[Codes, Ints]:
+    ends = np.zeros(len(chosen) + 1, np.int64)
+    for i, tree in enumerate(chosen):
+        ends[i + 1] = ends[i] + offsets[tree + 1] - offsets[tree]
+    gathered = np.empty(ends[-1], np.int32)
+    for i, tree in enumerate(chosen):
+        copy_codes(codes, offsets[tree], offsets[tree + 1], gathered, ends[i])
+    return gathered, ends

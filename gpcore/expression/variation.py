@@ -1,0 +1,171 @@
+"""Random trees, subtree crossover and subtree mutation, for a population at a time."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from gpcore.compiled import Codes, Flags, Floats, Ints, inlined, kernel
+from gpcore.expression.chance import Rng, below, uniform
+from gpcore.expression.forest import Forest, arity, copy_codes, subtree_start
+from gpcore.expression.operators import FIRST_VARIABLE, operator_codes
+
+
+class Primitives(NamedTuple):
+    """What trees are made of."""
+
+    functions: Codes
+    terminals: Codes
+    constants: Floats
+
+
+def primitives(
+    operators: Iterable[str], n_variables: int, constants: Iterable[float]
+) -> Primitives:
+    pool = np.array(list(constants), float)
+    terminals = np.r_[FIRST_VARIABLE + np.arange(n_variables), -1 - np.arange(len(pool))]
+    return Primitives(
+        np.array(operator_codes(operators), np.int32), terminals.astype(np.int32), pool
+    )
+
+
+def grow(rng: Rng, parts: Primitives, count: int, depth: int) -> Forest:
+    """Trees in which any node above `depth` is a function or a terminal with equal chance."""
+    depths, full = np.full(count, depth), np.zeros(count, bool)
+    return Forest(
+        *_random_trees(rng, parts.functions, parts.terminals, depths, full), parts.constants
+    )
+
+
+def ramped(rng: Rng, parts: Primitives, count: int, depth: int) -> Forest:
+    """Koza's ramped half-and-half: depths 1 to `depth` in turn, each as a full and a grown tree."""
+    turn = np.arange(count)
+    depths, full = 1 + turn // 2 % depth, turn % 2 == 0
+    return Forest(
+        *_random_trees(rng, parts.functions, parts.terminals, depths, full), parts.constants
+    )
+
+
+def crossover(
+    rng: Rng,
+    trees: Forest,
+    mothers: Ints,
+    fathers: Ints,
+    max_depth: int,
+    inner_chance: float = -1.0,
+) -> Forest:
+    """Each mother, with one subtree replaced by one of the father's.
+
+    Points are uniform over nodes, or inner nodes with chance `inner_chance` if that is not negative.
+    """
+    source = trees.codes, trees.offsets
+    children = _graft(rng, *source, mothers, *source, fathers, False, max_depth, inner_chance)
+    return Forest(*children, trees.constants)
+
+
+def mutate(
+    rng: Rng, parts: Primitives, trees: Forest, parents: Ints, depth: int, max_depth: int
+) -> Forest:
+    """Each parent, with one subtree replaced by a grown tree of at most `depth`."""
+    shoots = grow(rng, parts, len(parents), depth)
+    donors = shoots.codes, shoots.offsets, np.arange(len(parents))
+    children = _graft(rng, trees.codes, trees.offsets, parents, *donors, True, max_depth, -1.0)
+    return Forest(*children, trees.constants)
+
+
+@kernel
+def _random_trees(
+    rng: Rng, functions: Codes, terminals: Codes, depths: Ints, full: Flags
+) -> tuple[Codes, Ints]:
+    room = 0
+    for depth in depths:
+        room += 2 << depth
+    codes, offsets = np.empty(room, np.int32), np.zeros(len(depths) + 1, np.int64)
+    open_depths, end = np.empty(64, np.int64), 0
+    for tree in range(len(depths)):
+        open_depths[0], waiting = 0, 1
+        while waiting:
+            waiting -= 1
+            depth = open_depths[waiting]
+            if depth < depths[tree] and (full[tree] or uniform(rng) < 0.5):
+                codes[end] = functions[below(rng, len(functions))]
+                open_depths[waiting] = open_depths[waiting + 1] = depth + 1
+                waiting += arity(codes[end])
+            else:
+                codes[end] = terminals[below(rng, len(terminals))]
+            end += 1
+        # Prefix order read backwards is the postfix order of the mirror image, as likely a tree.
+        start = offsets[tree]
+        for i in range((end - start) // 2):
+            codes[start + i], codes[end - 1 - i] = codes[end - 1 - i], codes[start + i]
+        offsets[tree + 1] = end
+    return codes[:end], offsets
+
+
+@inlined
+def _point(rng: Rng, codes: Codes, start: int, stop: int, inner_chance: float) -> int:
+    point = start + below(rng, stop - start)
+    if inner_chance >= 0 and stop - start > 1:
+        inner = uniform(rng) < inner_chance
+        while (arity(codes[point]) > 0) != inner:
+            point = start + below(rng, stop - start)
+    return point
+
+
+@inlined
+def _depth_of(codes: Codes, node: int, stop: int) -> int:
+    """How many operators stand between `node` and the root, which ends at `stop`."""
+    depth, above = 0, 0  # `above` counts the values on the stack over the one that holds `node`
+    for i in range(np.uint64(node + 1), np.uint64(stop)):
+        above += 1 - arity(codes[i])
+        depth += above <= 0
+        above = max(above, 0)
+    return depth
+
+
+@inlined
+def _height(codes: Codes, start: int, stop: int, open_depths: Ints) -> int:
+    height, waiting, open_depths[0] = 0, 0, 0
+    for i in range(stop - 1, start - 1, -1):
+        depth = open_depths[np.uint64(waiting)]
+        height = max(height, depth)
+        open_depths[np.uint64(waiting)] = open_depths[np.uint64(waiting + 1)] = depth + 1
+        waiting += arity(codes[np.uint64(i)]) - 1
+    return height
+
+
+@kernel
+def _graft(
+    rng: Rng,
+    codes: Codes,
+    offsets: Ints,
+    hosts: Ints,
+    donor_codes: Codes,
+    donor_offsets: Ints,
+    donors: Ints,
+    whole_donor: bool,
+    max_depth: int,
+    inner_chance: float,
+) -> tuple[Codes, Ints]:
+    room = 0
+    for host, donor in zip(hosts, donors):  # noqa: B905
+        room += offsets[host + 1] - offsets[host] + donor_offsets[donor + 1] - donor_offsets[donor]
+    children, ends = np.empty(room, np.int32), np.zeros(len(hosts) + 1, np.int64)
+    open_depths = np.empty(room + 2, np.int64)
+    for i in range(len(hosts)):
+        start, stop = offsets[hosts[i]], offsets[hosts[i] + 1]
+        cut = _point(rng, codes, start, stop, inner_chance)
+        tip = donor_offsets[donors[i] + 1] - 1
+        if not whole_donor:
+            tip = _point(rng, donor_codes, donor_offsets[donors[i]], tip + 1, inner_chance)
+        base = subtree_start(donor_codes, tip)
+        if (
+            _depth_of(codes, cut, stop) + _height(donor_codes, base, tip + 1, open_depths)
+            > max_depth
+        ):
+            ends[i + 1] = copy_codes(codes, start, stop, children, ends[i])
+        else:
+            end = copy_codes(codes, start, subtree_start(codes, cut), children, ends[i])
+            end = copy_codes(donor_codes, base, tip + 1, children, end)
+            ends[i + 1] = copy_codes(codes, cut + 1, stop, children, end)
+    return children[: ends[-1]], ends
