@@ -1,0 +1,178 @@
+"""The scikit-learn interface over a search's generation-by-generation loop."""
+
+import secrets
+import time
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self, dataclass_transform
+
+import numpy as np
+import pandas as pd
+from joblib import effective_n_jobs
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from gpcore.compiled import Floats
+from gpcore.errors import InputError, SearchWarning
+from gpcore.estimators.inputs import as_table, as_target, as_weights
+from gpcore.expression.chance import Rng, seeded
+from gpcore.expression.schema import Schema
+from gpcore.methods.generation import Checkpoint, Generation
+from gpcore.methods.rows import Rows
+from gpcore.methods.settings import Positive
+from gpcore.validation import checked
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+@dataclass(kw_only=True, eq=False, repr=False)
+class Evolver(RegressorMixin, BaseEstimator):
+    """The base of every estimator. A subclass annotates its settings and writes `search`.
+
+    Parameters
+    ----------
+    random_state : int, RandomState, Generator or None
+        The same integer gives the same model, for any `n_jobs`.
+    n_jobs : int or None
+        Threads that share a large table's rows; -1 uses every core.
+    time_limit : float or None
+        Seconds after which the search stops, at the end of a generation.
+    verbose : bool
+        Show a progress bar.
+    warm_start : bool
+        Carry on from the last fit, up to the total that the settings now ask for.
+
+    Attributes
+    ----------
+    model_ : Model
+    history_ : DataFrame
+        A row per generation: `generation`, `train_rmse`, `mean_size`, and the method's own notes.
+    stopped_ : str or None
+        "time_limit" or "interrupt", if the search ended early.
+    """
+
+    random_state: Any = None
+    n_jobs: int | None = None
+    time_limit: Positive | None = None
+    verbose: bool | int = False
+    warm_start: bool = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        dataclass(kw_only=True, eq=False, repr=False)(cls)
+
+    def search(self, rows: Rows, rng: Rng, resume: Checkpoint | None) -> Iterator[Generation]:
+        """Yield a generation at a time. `resume` is where a warm start carries on."""
+        raise NotImplementedError(f"{type(self).__name__} must define search(rows, rng, resume).")
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Run the search. Ctrl-C ends it early and keeps the best model so far."""
+        reached, bar = False, None
+        steps = self.evolve(X, y, sample_weight)
+        try:
+            for generation in steps:
+                reached = True
+                if self.verbose:
+                    bar = self._show_progress(bar, generation)
+        except KeyboardInterrupt:
+            if not reached:
+                raise
+            steps.close()  # type: ignore[attr-defined]
+            self.stopped_ = "interrupt"
+            warnings.warn("Interrupted: keeping the best model so far.", SearchWarning, 2)
+        finally:
+            if bar is not None:
+                bar.close()
+        return self
+
+    def evolve(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[Generation]:
+        """Fit step by step. Wherever the loop is left, the estimator is fitted up to there."""
+        self._validate()
+        resuming = self.warm_start and hasattr(self, "_checkpoint")
+        rows = self._rows(X, y, sample_weight, resuming)
+        rng = self._rng.copy() if resuming else seeded(_seed(self.random_state))
+        records = self.history_.to_dict("records")[:-1] if resuming else []
+        deadline, last, stopped = None, None, None
+        try:
+            for generation in self.search(rows, rng, self._checkpoint if resuming else None):
+                generation.train_rmse = float(generation.train_rmse * rows.target_scale)
+                last = generation, rng.copy(), len(records) + 1
+                records.append(_record(generation))
+                yield generation
+                # The clock starts after the first generation, which may have had to compile.
+                deadline = deadline or time.monotonic() + (self.time_limit or np.inf)
+                if time.monotonic() > deadline:
+                    stopped = "time_limit"
+                    break
+        finally:
+            if last:
+                generation, self._rng, n_records = last
+                self._checkpoint = Checkpoint(generation.number, generation.state)
+                self.history_, self.stopped_ = pd.DataFrame(records[:n_records]), stopped
+                self._finish(generation, rows)
+
+    def predict(self, X: Any) -> Floats:
+        """A prediction per row. A DataFrame's columns are matched by name."""
+        check_is_fitted(self)
+        return self.model_.predict(as_table(self, X, fitting=False))
+
+    def _validate(self) -> None:
+        checked(type(self), self.get_params(deep=False))
+        if self.n_jobs == 0:
+            raise InputError("n_jobs cannot be 0: give a number of threads, or -1 for all cores.")
+        getattr(self, "_check", lambda: None)()
+
+    def _rows(self, X: Any, y: Any, sample_weight: Any, resuming: bool) -> Rows:
+        table = as_table(self, X, fitting=not resuming)
+        target = as_target(self, y, len(table))
+        weights = as_weights(sample_weight, len(table))
+        schema = self.model_.schema if resuming else Schema.learn(table)
+        return Rows.gather(
+            schema.encode(table), target, weights, schema, effective_n_jobs(self.n_jobs)
+        )
+
+    def _finish(self, generation: Generation, rows: Rows) -> None:
+        """Set the fitted attributes from the last generation."""
+        self.model_ = generation.model
+
+    def _show_progress(self, bar: Any, generation: Generation) -> Any:
+        if bar is None:
+            from tqdm.auto import tqdm
+
+            bar = tqdm(total=self._n_generations(), desc=type(self).__name__, unit="gen")
+        bar.set_postfix_str(f"training RMSE {generation.train_rmse:.4g}", refresh=False)
+        bar.update(generation.number - bar.n)
+        return bar
+
+    def _n_generations(self) -> int | None:
+        return getattr(self, "generations", None)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _record(generation: Generation) -> dict[str, float]:
+    return {
+        "generation": generation.number,
+        "train_rmse": generation.train_rmse,
+        "mean_size": generation.mean_size,
+        **generation.notes,
+    }
+
+
+def _seed(random_state: Any) -> int:
+    if random_state is None:
+        return secrets.randbits(64)
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return int.from_bytes(random_state.bytes(8), "little")
+    if isinstance(random_state, int | np.integer) and random_state >= 0:
+        return int(random_state)
+    raise InputError(
+        f"random_state cannot be {random_state!r}: give None, a whole number from 0 up, "
+        "or a NumPy generator."
+    )

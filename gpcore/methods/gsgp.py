@@ -1,0 +1,247 @@
+"""Geometric semantic GP (Moraglio, Krawiec and Johnson, 2012).
+
+A child is its parent plus step × (σ(R1) − σ(R2)), for two random trees. So only those trees are
+evaluated, and every individual is a weighted sum of terms that the population shares.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from gpcore.compiled import Codes, Floats, Ints, kernel
+from gpcore.expression.chance import Rng, uniforms
+from gpcore.expression.evaluator import evaluate_rows
+from gpcore.expression.forest import Forest, copy_codes, join
+from gpcore.expression.model import Model
+from gpcore.expression.operators import LOGISTIC, SUB
+from gpcore.expression.program import Program, program
+from gpcore.expression.reductions import dot
+from gpcore.expression.variation import grow, ramped
+from gpcore.methods.generation import Checkpoint, Generation, numbers
+from gpcore.methods.rows import SLAB, Rows
+from gpcore.methods.selection import elite, tournament
+from gpcore.methods.settings import Chance, Positive, TreeSettings
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class SemanticSettings(TreeSettings):
+    step: Positive = 1.0
+    step_rule: Literal["fixed", "uniform", "least_squares"] = "fixed"
+    blend_rate: Chance = 0.0
+
+
+class Births(NamedTuple):
+    """Child i is `blend[i]` × mother + the rest × father + `steps[i]` × term i."""
+
+    mothers: Ints
+    fathers: Ints
+    blend: Floats
+    steps: Floats
+    terms: Forest
+
+
+class Sums(NamedTuple):
+    """Individual i is the `common` sum plus `weights[i]` times `terms`."""
+
+    common: Forest
+    common_weights: Floats
+    terms: Forest
+    weights: Floats
+
+    @classmethod
+    def of(cls, trees: Forest, weights: Floats) -> "Sums":
+        """Individual i is the i-th run of trees, weighted by row i of `weights`."""
+        own = np.repeat(np.eye(len(weights)), weights.shape[1], axis=1)
+        return cls(trees.take([]), np.empty(0), trees, own * weights.ravel())
+
+    def after(self, births: Births) -> "Sums":
+        weights, alive = _inherit(self.weights, *births[:4])
+        terms = join(self.terms, births.terms).take(alive)
+        # Terms that everybody inherited alike are set aside, or each generation would copy them.
+        settled = int(np.argmin((weights == weights[0]).all(axis=0))) if len(alive) else 0
+        if settled < 16:
+            return self._replace(terms=terms, weights=weights)
+        return Sums(
+            join(self.common, terms.take(np.arange(settled))),
+            np.concatenate([self.common_weights, weights[0, :settled]]),
+            terms.take(np.arange(settled, len(alive))),
+            weights[:, settled:].copy(),
+        )
+
+    def model(self, rows: Rows, index: int) -> Model:
+        own = np.flatnonzero(self.weights[index])
+        weights = np.concatenate([self.common_weights, self.weights[index, own]])
+        return rows.model(join(self.common, self.terms.take(own)), weights)
+
+    def mean_size(self) -> float:
+        common = _mean_nodes(self.common_weights[None], self.common.offsets)
+        return common + _mean_nodes(self.weights, self.terms.offsets) - 1
+
+
+def gsgp(
+    rows: Rows, settings: SemanticSettings, rng: Rng, resume: Checkpoint | None
+) -> Iterator[Generation]:
+    parts, size = settings._primitives(rows), settings.population_size
+    if resume:
+        sums = resume.state
+    else:
+        sums = Sums.of(ramped(rng, parts, size, settings.initial_depth), np.ones((size, 1)))
+    semantics = _Semantics(rows)
+    errors = semantics.start(sums)
+    for number in numbers(resume, settings.generations):
+        best = int(errors.argmin())
+        yield Generation(
+            number, errors[best], sums.mean_size(), partial(sums.model, rows, best), sums
+        )
+        randoms = grow(rng, parts, 2 * size, settings.mutation_depth)
+        births = _plan(rng, errors, Forest(*_differences(*randoms[:2]), parts.constants), settings)
+        if settings.step_rule == "least_squares":
+            births = births._replace(steps=births.steps * semantics.best_steps(births))
+        sums, errors = sums.after(births), semantics.advance(births)
+
+
+def _plan(rng: Rng, errors: Floats, terms: Forest, settings: SemanticSettings) -> Births:
+    """Choose each child's parents and step. A child is blended or mutated; the elite is neither."""
+    size = terms.n_trees
+    mothers = fathers = tournament(rng, errors, size, settings.tournament_size)
+    blend, steps = np.ones(size), np.ones(size)
+    if settings.step_rule != "least_squares":
+        steps *= settings.step * (uniforms(rng, size) if settings.step_rule == "uniform" else 1)
+    if settings.blend_rate:
+        blended = uniforms(rng, size) < settings.blend_rate
+        fathers = tournament(rng, errors, size, settings.tournament_size)
+        blend[blended], steps[blended] = uniforms(rng, size)[blended], 0.0
+    for best in elite(errors, settings.elitism):
+        mothers[0], blend[0], steps[0] = best, 1.0, 0.0
+    return Births(mothers, fathers, blend, steps, terms)
+
+
+class _Semantics:
+    """The population's outputs. Children overwrite parents a slab at a time, to halve the memory."""
+
+    def __init__(self, rows: Rows) -> None:
+        self.rows = rows
+        self.slabs: dict[int, Floats] = {}
+
+    def _terms(self, compiled: Program, slab: slice) -> Floats:
+        return evaluate_rows(
+            compiled, self.rows.columns, slab.start, min(slab.stop, len(self.rows))
+        )
+
+    def start(self, sums: Sums) -> Floats:
+        compiled = program(join(sums.common, sums.terms))
+        weights = np.hstack([np.tile(sums.common_weights, (len(sums.weights), 1)), sums.weights])
+
+        def outputs(slab: slice) -> Floats:
+            self.slabs[slab.start] = _weighted_sums(weights, self._terms(compiled, slab))
+            return self.slabs[slab.start]
+
+        return self.rows.rmse(outputs)
+
+    def advance(self, births: Births) -> Floats:
+        compiled = program(births.terms)
+
+        def outputs(slab: slice) -> Floats:
+            children = self._terms(compiled, slab)
+            _add_parents(children, self.slabs[slab.start], *births[:4])
+            self.slabs[slab.start] = children
+            return children
+
+        return self.rows.rmse(outputs)
+
+    def best_steps(self, births: Births) -> Floats:
+        """The step along each term that brings its mother nearest to the target."""
+        compiled, rows = program(births.terms), self.rows
+
+        def moments(start: int) -> Floats:
+            slab = slice(start, start + SLAB)
+            terms = self._terms(compiled, slab)
+            residuals = rows.target[slab] - self.slabs[start][births.mothers]
+            weighted = terms * rows.shares[slab]
+            return np.array([list(map(dot, weighted, other)) for other in (residuals, terms)])
+
+        with np.errstate(all="ignore"):
+            steps = np.divide(*sum(rows.map(moments, range(0, len(rows), SLAB))))
+        return np.where(np.isfinite(steps), steps, 0.0)
+
+
+@kernel
+def _differences(codes: Codes, offsets: Ints) -> tuple[Codes, Ints]:
+    """σ(tree 2i) − σ(tree 2i + 1), for each i."""
+    count = (len(offsets) - 1) // 2
+    terms, ends = np.empty(len(codes) + 3 * count, np.int32), np.zeros(count + 1, np.int64)
+    end = 0
+    for tree in range(2 * count):
+        end = copy_codes(codes, offsets[tree], offsets[tree + 1], terms, end)
+        terms[end], end = LOGISTIC, end + 1
+        if tree % 2:
+            terms[end], end = SUB, end + 1
+            ends[tree // 2 + 1] = end
+    return terms, ends
+
+
+@kernel
+def _weighted_sums(weights: Floats, terms: Floats) -> Floats:
+    sums = np.zeros((len(weights), terms.shape[1]))
+    for child in range(len(weights)):
+        for term in range(len(terms)):
+            weight = weights[child, term]
+            if weight != 0.0:
+                for i in range(terms.shape[1]):
+                    sums[child, i] += weight * terms[term, i]
+    return sums
+
+
+@kernel
+def _add_parents(
+    terms: Floats, parents: Floats, mothers: Ints, fathers: Ints, blend: Floats, steps: Floats
+) -> None:
+    """Turn the outputs of each child's term into the child's own."""
+    for child in range(len(terms)):
+        own, mother, father = terms[child], parents[mothers[child]], parents[fathers[child]]
+        share, step = blend[child], steps[child]
+        for i in range(len(own)):
+            inherited = mother[i] if share == 1.0 else share * mother[i] + (1 - share) * father[i]
+            own[i] = inherited + step * own[i] if step else inherited
+
+
+@kernel
+def _inherit(
+    weights: Floats, mothers: Ints, fathers: Ints, blend: Floats, steps: Floats
+) -> tuple[Floats, Ints]:
+    """The children's weights on the terms that any of them uses, and which terms those are."""
+    count, old = len(mothers), weights.shape[1]
+    used = np.zeros(old, np.bool_)
+    for child in range(count):
+        mother, father = weights[mothers[child]], weights[fathers[child]]
+        for term in range(old):
+            used[term] |= (mother[term] != 0.0) | ((father[term] != 0.0) & (blend[child] < 1.0))
+    alive, kept = np.empty(old + count, np.int64), 0
+    for term in range(old):
+        alive[kept], kept = term, kept + used[term]
+    inherited = kept
+    for child in range(count):
+        alive[kept], kept = old + child, kept + (steps[child] != 0.0)
+    children, column = np.zeros((count, kept)), inherited
+    for child in range(count):
+        mother, father, share = weights[mothers[child]], weights[fathers[child]], blend[child]
+        for i in range(inherited):
+            term = np.uint64(alive[i])
+            children[child, i] = share * mother[term] + (1.0 - share) * father[term]
+        if steps[child]:
+            children[child, column], column = steps[child], column + 1
+    return children, alive[:kept]
+
+
+@kernel
+def _mean_nodes(weights: Floats, offsets: Ints) -> float:
+    """As printed, each term brings its nodes, a sign, and a product unless its weight is ±1."""
+    total = 0
+    for child in range(len(weights)):
+        for term in range(weights.shape[1]):
+            weight = abs(weights[child, term])
+            total += (weight != 0.0) * (offsets[term + 1] - offsets[term] + 1 + 2 * (weight != 1.0))
+    return total / len(weights)
