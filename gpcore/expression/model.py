@@ -1,16 +1,26 @@
 """The one kind of result that every method gives."""
 
-from dataclasses import dataclass
+import os
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from gpcore.compiled import Codes, Floats, Ints, kernel
+from gpcore.compiled import Floats, Ints
+from gpcore.expression.assembly import assemble
 from gpcore.expression.evaluator import evaluate
-from gpcore.expression.forest import Forest, copy_codes
-from gpcore.expression.operators import ADD, CLIP, FIRST_VARIABLE, MUL, SUB
+from gpcore.expression.forest import Forest, Node, plant
+from gpcore.expression.latex import latex_name, to_latex
+from gpcore.expression.operators import FIRST_VARIABLE
+from gpcore.expression.outline import outline
+from gpcore.expression.python_source import to_python
 from gpcore.expression.schema import Schema
+from gpcore.expression.simplification import simpler_forms
+from gpcore.expression.text import to_text
+
+_SHOWN = 41  # nodes that fit on a line or two
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,7 +41,7 @@ class Model:
     def tree(self) -> Forest:
         """The whole formula as one tree."""
         numbers = np.array([self.intercept, *(self.bounds or ())], float)
-        codes, constants = _assemble(*self.forest, np.ascontiguousarray(self.weights), numbers)
+        codes, constants = assemble(*self.forest, np.ascontiguousarray(self.weights), numbers)
         return Forest(codes, np.array([0, len(codes)]), constants)
 
     @property
@@ -57,36 +67,64 @@ class Model:
         """A prediction per row. A DataFrame's columns are matched by name, an array's by order."""
         return evaluate(self.tree, self.schema.encode(X, self.used))[0]
 
+    def simplify(self) -> "Model":
+        """A model that is no larger, and predicts the same up to rounding."""
+        nodes = replace(self, bounds=None).tree.nodes()
+        forms = [
+            Model(plant(terms), np.array(weights, float), self.schema, intercept, self.bounds)
+            for terms, weights, intercept in simpler_forms(nodes)
+        ]
+        return min([self, *forms], key=lambda model: model.size)
 
-@kernel
-def _assemble(
-    codes: Codes, offsets: Ints, constants: Floats, weights: Floats, numbers: Floats
-) -> tuple[Codes, Floats]:
-    """Postfix for `clip(w0 * t0 ± w1 * t1 ... ± numbers[0], numbers[1], numbers[2])`.
+    def to_latex(self, digits: int | None = None) -> str:
+        """LaTeX for math mode. Constants are exact, unless rounded to so many `digits`."""
+        return to_latex(self.tree.nodes(), list(map(latex_name, self.schema.variables)), digits)
 
-    A weight of 1 and an intercept of 0 are left out.
-    """
-    n_terms, n_constants = len(weights), len(constants)
-    tree = np.empty(len(codes) + 3 * n_terms + 5, np.int32)
-    pool = np.empty(n_constants + n_terms + len(numbers))
-    for i in range(n_constants):
-        pool[i] = constants[i]
-    end = 0
-    for i in range(n_terms + len(numbers)):
-        value = weights[i] if i < n_terms else numbers[i - n_terms]
-        summed = 0 < i <= n_terms
-        pool[n_constants + i] = abs(value) if summed else value
-        if i == n_terms and summed and value == 0.0:
-            continue
-        weighted = i >= n_terms or pool[n_constants + i] != 1.0
-        if weighted:
-            tree[end], end = -1 - n_constants - i, end + 1
-        if i < n_terms:
-            end = copy_codes(codes, offsets[i], offsets[i + 1], tree, end)
-            if weighted:
-                tree[end], end = MUL, end + 1
-        if summed:
-            tree[end], end = SUB if value < 0.0 else ADD, end + 1
-    if len(numbers) > 1:
-        tree[end], end = CLIP, end + 1
-    return tree[:end], pool
+    def to_python(self) -> str:
+        """The source of a module with `predict(X)`, which needs only NumPy."""
+        return to_python(self.tree.nodes(), self.schema)
+
+    def to_sympy(self, protected: bool = True) -> Any:
+        """A SymPy expression, in which a protected operator is a function such as `gp_div`.
+
+        `protected=False` gives the textbook operators, for algebra. They differ from the model
+        wherever a protection applies.
+        """
+        from gpcore.expression.symbolic import to_sympy
+
+        return to_sympy(self.tree.nodes(), self.schema, protected)
+
+    def draw(self, ax: Any = None, *, limit: int = 63, marked: Collection[int] = ()) -> Any:
+        """A matplotlib figure of the tree's top `limit` nodes, with constants to four digits.
+
+        `marked` holds the places, in postfix order, of nodes to highlight.
+        """
+        from gpcore.expression.drawing import draw
+
+        return draw(self._outline(limit), [*self.schema.names, "…"], ax, marked)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a JSON file for `gpcore.load`. If that fails, an earlier file is left as it was."""
+        from gpcore.expression.model_file import save
+
+        save(self, path)
+
+    def __str__(self) -> str:
+        """The whole formula, exactly. `gpcore.parse` reads it back."""
+        return to_text(self.tree.nodes(), self.schema.names)
+
+    def __repr__(self) -> str:
+        top = to_text(self._outline(_SHOWN), [*self.schema.names, "…"])
+        return f"<Model of size {self.size:,}: {top}>"
+
+    def _repr_latex_(self) -> str:
+        nodes, names = self._outline(_SHOWN), [*map(latex_name, self.schema.variables), r"\cdots"]
+        shown = to_latex(nodes, names, digits=4)
+        notes = [f"top of {self.size:,} nodes"] * (self.size > _SHOWN)
+        notes += ["rounded"] * (shown != to_latex(nodes, names))
+        note = rf" \quad \text{{({', '.join(notes)})}}" if notes else ""
+        return rf"$\displaystyle {shown}{note}$"
+
+    def _outline(self, limit: int) -> list[Node]:
+        """The top of the tree. The variable after the schema's last stands for the rest."""
+        return outline(self.tree.nodes(), limit, FIRST_VARIABLE + len(self.schema.variables))

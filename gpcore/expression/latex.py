@@ -1,0 +1,64 @@
+"""Formulas as LaTeX mathematics, which both TeX and MathJax typeset."""
+
+import re
+from collections.abc import Sequence
+
+from gpcore.expression.forest import Node, fold
+from gpcore.expression.operators import ATOM, DIV, FIRST_VARIABLE, OPERATORS, PRODUCT
+from gpcore.expression.schema import Variable
+from gpcore.expression.text import SIGNED, Phrase, joined, number
+
+# MathJax runs no commands inside \text, so these characters are set as mathematics.
+_SPECIAL = {
+    **{character: "\\" + character for character in "#$%&_{}"},
+    **{character: f"{{{character}}}" for character in "<>|"},
+    "\\": r"{\backslash}",
+    "^": r"{\wedge}",
+    "~": r"{\sim}",
+}
+_BRACKETS = r"\left(", r"\right)"
+_TEMPLATES = [re.split(r"#(\d)", operator.latex) for operator in OPERATORS]
+
+
+def to_latex(nodes: Sequence[Node], names: Sequence[str], digits: int | None = None) -> str:
+    def leaf(node: Node) -> Phrase:
+        if isinstance(node, float):
+            return _number(node, digits)
+        return Phrase(names[node - FIRST_VARIABLE])
+
+    def branch(code: int, operands: list[Phrase]) -> Phrase:
+        # Every template but those of +, - and · already encloses its operands.
+        precedence = ATOM if code == DIV else OPERATORS[code].precedence
+        needs = (SIGNED,) * 3 if precedence == ATOM else (precedence, precedence + 1)
+        pieces = list(_TEMPLATES[code])
+        pieces[1::2] = [operands[i].at_least(needs[i], *_BRACKETS) for i in map(int, pieces[1::2])]
+        return Phrase(pieces, precedence)
+
+    return joined(fold(nodes, leaf, branch).pieces)
+
+
+def latex_name(variable: Variable) -> str:
+    if numbered := re.fullmatch(r"([A-Za-z])([0-9]*)", variable.column):
+        name = f"{numbered[1]}_{{{numbered[2]}}}" if numbered[2] else numbered[1]
+    else:
+        name = _text(variable.column)
+    if variable.kind == "text":
+        return rf"\left[{name} = {_text(variable.level)}\right]"
+    if variable.kind == "date":
+        name = rf"\operatorname{{days}}\left({name}\right)"
+    if variable.gaps and variable.fill is not None:
+        name = rf"\operatorname{{fill}}\left({name}, {_number(variable.fill, None).pieces}\right)"
+    return name
+
+
+def _text(text: str) -> str:
+    shown = "".join(character if character.isprintable() else " " for character in text)
+    parts = re.split(f"([{re.escape(''.join(_SPECIAL))}])", shown)
+    return "{" + "".join(_SPECIAL.get(p, rf"\text{{{p}}}") for p in parts if p) + "}"
+
+
+def _number(value: float, digits: int | None) -> Phrase:
+    text = number(value, digits).replace("inf", r"\infty").replace("nan", r"\mathrm{NaN}")
+    mantissa, _, exponent = text.partition("e")
+    precedence = SIGNED if text.startswith("-") else PRODUCT if exponent else ATOM
+    return Phrase(rf"{mantissa} \times 10^{{{int(exponent)}}}" if exponent else text, precedence)
