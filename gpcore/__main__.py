@@ -1,0 +1,3 @@
+from gpcore.cli import main
+
+main()

@@ -1,0 +1,106 @@
+"""The `gpcore` command. It imports a subcommand only to run it, so that help is instant."""
+
+import argparse
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from gpcore import __version__
+from gpcore.errors import InputError, RunError
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="gpcore", description="Rerun two genetic-programming papers, or fit your own table."
+    )
+    parser.add_argument("--version", action="version", version=f"gpcore {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+
+    add = command("reproduce", "regenerate a study's notebooks, figures and tables").add_argument
+    add(
+        "studies",
+        nargs="*",
+        metavar="STUDY",
+        help="alignment, similarity or beyond (default: the first two)",
+    )
+    add("--quick", action="store_true", help="a small version of each study")
+    add("--params", metavar="FILE", help="a flat YAML file of parameters")
+    add(
+        "-p",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("NAME", "VALUE"),
+        dest="overrides",
+        help="set one parameter",
+    )
+    add("--out", default="results", metavar="DIR", help="where results go (default: results)")
+    add("--jobs", type=int, metavar="N", help="processes to use (default: one per core)")
+    add("--scheduler", metavar="ADDRESS", help="compute the runs on this Dask cluster")
+
+    add = command("fit", "find a formula for a column of a table").add_argument
+    add("table", metavar="TABLE", help="a CSV, TSV or xlsx file")
+    add("--target", metavar="COLUMN", help="the column to predict (default: the last)")
+    add("--method", default="multi_align", metavar="NAME", help="default: multi_align")
+    add("--seed", type=int, default=0, metavar="N", help="default: 0")
+    add("--time-limit", type=float, metavar="SECONDS", help="stop the search after this long")
+    add("--out", metavar="MODEL.json", help="save the model here")
+    add(
+        "--text",
+        action="append",
+        metavar="COLUMN",
+        help="a column of labels that look like numbers",
+    )
+    _add_table_options(add)
+
+    add = command("predict", "write a model's predictions as CSV on standard output").add_argument
+    add("model", metavar="MODEL.json")
+    add("table", metavar="TABLE")
+    _add_table_options(add)
+
+    add = command("similarity", "score how alike two nouns are").add_argument
+    add("words", nargs="*", metavar="WORD")
+    add("--pairs", metavar="TABLE", help="score every row of a table of word pairs")
+    add("--model", metavar="MODEL.json", help="use this formula instead of the shipped one")
+
+    add = command("calibrate", "measure each operator's energy cost on this machine").add_argument
+    add("--out", metavar="COSTS.json", help="save the cost table here")
+    return parser
+
+
+def _add_table_options(add: Callable[..., object]) -> None:
+    add("--sheet", metavar="NAME", help="the sheet of a workbook to read")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
+    add("--dates", choices=["day-first", "month-first"], help="how to read 01/02/2024")
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    arguments = _parser().parse_args(argv)
+    warnings.formatwarning = lambda message, *_, **__: f"gpcore: warning: {message}\n"
+    try:
+        import_module(f"gpcore.commands.{arguments.command}").run(arguments)
+        sys.stdout.flush()
+    except InputError as error:
+        _fail(str(error), 2)
+    except RunError as error:
+        _fail(str(error), 1)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
+    except KeyboardInterrupt:
+        _fail("interrupted.", 128 + signal.SIGINT)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(f"gpcore: {message}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,1 @@
+"""Studies: their parameters, the runner and its store, statistics, figures and claims."""

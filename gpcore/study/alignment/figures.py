@@ -1,0 +1,120 @@
+"""The alignment study's figures. Each is saved, and returned for display."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpcore.study import regression_plots
+from gpcore.study.alignment.claims import NEAR
+from gpcore.study.alignment.study import ESAGP, OLD, Alignment
+from gpcore.study.plots import band, boxes, colour, label, legend_below, literal, panels, quartiles
+from gpcore.study.regression_plots import axis_label, title
+from gpcore.study.report import say
+
+_FIGURES = {
+    1: ("fig1_training", "train_rmse", ESAGP),
+    2: ("fig2_training_esagp", "train_rmse", OLD),
+    3: ("fig3_test", "test_rmse", ESAGP),
+    4: ("fig4_test_esagp", "test_rmse", OLD),
+    5: ("fig5_size", "size", ESAGP),
+}
+
+
+def paper_figure(study: Alignment, number: int) -> Any:
+    """The paper's figure of this number."""
+    name, column, left_out = _FIGURES[number]
+    drawn = regression_plots.curves(study.comparison, column, study.without("pogp", *left_out))
+    return study.report.figure(name, *drawn)
+
+
+def targets(study: Alignment) -> Any:
+    figure, all_axes = panels(len(study.tables), size=(4.8, 2.2))
+    numbers = []
+    for axes, table in zip(all_axes, study.tables, strict=True):
+        counts, edges, _ = axes.hist(table.y, bins=25, color="#777777")
+        unit = axis_label(table.name, "test_rmse").replace("Test RMSE", "Target")
+        axes.set(title=literal(title(table.name)), xlabel=unit, ylabel="Rows")
+        numbers.append(pd.DataFrame({"dataset": table.name, "from": edges[:-1], "rows": counts}))
+    figure.suptitle("What is to be predicted")
+    return study.report.figure("targets", figure, pd.concat(numbers))
+
+
+def final_errors(study: Alignment) -> Any:
+    shown = study.without("pogp") + study.comparison.baselines or study.comparison.names
+    return study.report.figure(
+        "test_errors", *regression_plots.final_errors(study.comparison, shown)
+    )
+
+
+def times(study: Alignment) -> Any:
+    runs = study.comparison
+    figure, all_axes = panels(len(runs.datasets), size=(4.8, 0.8 + 0.24 * len(runs.methods)))
+    for axes, dataset in zip(all_axes, runs.datasets, strict=True):
+        samples = [runs.values(dataset, method, "seconds") for method in runs.methods]
+        boxes(axes, samples, [*map(label, runs.methods)], [*map(colour, runs.methods)])
+        longest = np.quantile(samples, 0.75, axis=1).max()
+        axes.set(
+            title=literal(title(dataset)), xlabel="CPU time of a run (s)", xlim=(0, 1.4 * longest)
+        )
+    figure.suptitle("Time per run")
+    return study.report.figure("times", figure, runs.runs[["dataset", "method", "seed", "seconds"]])
+
+
+def pogp_failures(study: Alignment) -> Any:
+    """Where each POGP run ends: its k against its worse expression's error."""
+    runs = study.comparison
+    if "pogp" not in runs.methods:
+        return say("POGP is not among the methods.")
+    figure, all_axes = panels(len(runs.datasets), size=(4.8, 2.8))
+    numbers = []
+    for axes, dataset in zip(all_axes, runs.datasets, strict=True):
+        ends = {
+            c: runs.curves(dataset, "pogp", c)[:, -1] for c in ("k", "angle", "expression_rmse")
+        }
+        for centre in (0, 1):
+            axes.axvspan(
+                centre - NEAR, centre + NEAR, color="#f4c7b0", label=f"k within {NEAR} of 0 or 1"
+            )
+        size, error = abs(ends["k"]), ends["expression_rmse"]
+        axes.plot(size, error, "o", color=colour("pogp"), alpha=0.6, label="A run's final pair")
+        axes.set_xscale("symlog", linthresh=1, linscale=max(1.0, np.log10(np.nanmax([1, *size]))))
+        axes.set(
+            title=literal(title(dataset)),
+            yscale="log",
+            xlabel="|k| (linear to 1, then logarithmic)",
+        )
+        axes.set(
+            ylabel=axis_label(dataset, "train_rmse").replace("Training", "Worse expression's\n")
+        )
+        axes.set_xlim(left=-0.1)
+        axes.xaxis.get_major_locator().set_params(numticks=6)
+        numbers.append(pd.DataFrame({"dataset": dataset, "seed": range(len(size)), **ends}))
+    figure.suptitle("POGP's final pairs")
+    legend_below(figure)
+    return study.report.figure("pogp_failures", figure, pd.concat(numbers))
+
+
+def selection_pressure(study: Alignment) -> Any:
+    """The share of all selections that goes to the nested tournament's favourite."""
+    runs = study.comparison
+    if "nested_align" not in runs.methods:
+        return say("Nested_Align is not among the methods.")
+    given = study.parameters
+    plain_share = 1 - (1 - 1 / given.population_size) ** given.tournament_size
+    figure, all_axes = panels(len(runs.datasets), size=(4.8, 2.4))
+    numbers = []
+    for axes, dataset in zip(all_axes, runs.datasets, strict=True):
+        summary = quartiles(100 * runs.curves(dataset, "nested_align", "top_share"))
+        band(axes, summary.index, summary, "Nested tournament", colour("nested_align"))
+        axes.axhline(100 * plain_share, color=colour("align"), label="Align's plain tournament")
+        axes.set(
+            title=literal(title(dataset)),
+            xlabel="Generation",
+            ylabel="Selections won (%)",
+            ylim=(0, 102),
+        )
+        numbers.append(summary.reset_index(names="generation").assign(dataset=dataset))
+    figure.suptitle("The favourite's share of the selections: median and quartiles")
+    legend_below(figure)
+    return study.report.figure("selection_pressure", figure, pd.concat(numbers))

@@ -1,0 +1,78 @@
+"""One run of a regression method: fit on one part of a table, and score on the rest."""
+
+import math
+import time
+import warnings
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.model_selection import train_test_split
+
+from gpcore.estimators.base import Evolver
+from gpcore.expression.evaluator import evaluate
+from gpcore.expression.schema import Schema
+from gpcore.study.task import Data, Result
+
+_LONGEST_FORMULA = 200  # nodes; a longer one is not stored
+
+
+def rmse(predicted: Any, target: Any) -> float:
+    """Summed exactly, so that it is the same on every processor. NaN counts as infinite."""
+    with np.errstate(all="ignore"):
+        errors = np.abs(np.asarray(predicted, float) - np.asarray(target, float))
+        if not np.isfinite(errors).all():
+            return math.inf
+        unit = math.ldexp(1.0, max(math.frexp(errors.max())[1] - 1, -1000))
+    return math.sqrt(math.fsum(np.square(errors / unit).tolist()) / len(errors)) * unit
+
+
+def split(data: Data, seed: int, test_size: float) -> list[Any]:
+    """X and y, for training and for testing. Every method meets the same split for a seed."""
+    return train_test_split(data.X, data.y, test_size=test_size, random_state=seed)
+
+
+def seeded_copy(estimator: Any, seed: int) -> Any:
+    seeds = [name for name in estimator.get_params() if name.split("__")[-1] == "random_state"]
+    return clone(estimator).set_params(**dict.fromkeys(seeds, seed))
+
+
+def holdout_run(estimator: Any, data: Data, seed: int, test_size: float) -> Result:
+    """Any regressor's errors and CPU time, and for one of ours its curves and formula too."""
+    X_train, X_test, y_train, y_test = split(data, seed, test_size)
+    estimator = seeded_copy(estimator, seed)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        if isinstance(estimator, Evolver):
+            result = _follow(estimator, X_train, X_test, y_train, y_test)
+        else:
+            schema = Schema.learn(X_train)
+            X_train, X_test = schema.encode(X_train).T, schema.encode(X_test).T
+            started = time.thread_time()
+            estimator.fit(X_train, y_train)
+            result = {"seconds": time.thread_time() - started, "size": None}
+        result["train_rmse"] = rmse(estimator.predict(X_train), y_train)
+        result["test_rmse"] = rmse(estimator.predict(X_test), y_test)
+    return result | {"warnings": sorted({str(warning.message) for warning in caught})}
+
+
+def _follow(estimator: Evolver, X_train: Any, X_test: Any, y_train: Any, y_test: Any) -> Result:
+    """Fit, scoring each generation's model from outside: the search never sees the test rows."""
+    curves, columns, y_test = defaultdict(list), None, y_test.to_numpy()
+    seconds = -time.thread_time()
+    for generation in estimator.evolve(X_train, y_train):
+        seconds += time.thread_time()
+        model = generation.model
+        columns = model.schema.encode(X_test) if columns is None else columns
+        curves["test_rmse"].append(rmse(evaluate(model.tree, columns)[0], y_test))
+        curves["size"].append(model.size)
+        seconds -= time.thread_time()
+    model = estimator.model_
+    return {
+        "seconds": seconds + time.thread_time(),
+        "size": model.size,
+        "terms": len(model.weights),
+        "formula": str(model) if model.size <= _LONGEST_FORMULA else None,
+        "curves": estimator.history_.to_dict("list") | curves,
+    }

@@ -1,0 +1,70 @@
+"""Executing a notebook through papermill, with this interpreter as its kernel."""
+
+import json
+import logging
+import os
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import papermill
+
+
+def execute(
+    source: Path, target: Path, parameters: Mapping[str, Any], environment: Mapping[str, str]
+) -> str | None:
+    """Write the executed notebook to `target`. Returns what went wrong, if a cell failed."""
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with _own_kernel({"GPCORE_BATCH": "1", **environment}):
+        try:
+            notebook = papermill.execute_notebook(
+                source,
+                target,
+                dict(parameters),
+                kernel_name="python3",
+                progress_bar=False,
+                request_save_on_cell_execute=False,
+                start_timeout=300,
+            )
+        except papermill.PapermillExecutionError as error:
+            return f"{error.ename}: {error.evalue}"
+        except RuntimeError as error:  # the kernel died
+            return str(error)
+    nbformat.write(_tidied(notebook), target)
+    return None
+
+
+def _tidied(notebook: Any) -> Any:
+    """Without timestamps or paths, a notebook changes only when its results do."""
+    notebook.metadata.pop("papermill", None)
+    for position, cell in enumerate(notebook.cells):
+        cell.id = f"cell-{position}"
+        for key in ("papermill", "execution", *([] if cell.metadata.get("tags") else ["tags"])):
+            cell.metadata.pop(key, None)
+    return notebook
+
+
+@contextmanager
+def _own_kernel(environment: Mapping[str, str]) -> Iterator[None]:
+    """The user's own `python3` kernel may belong to another environment, so ours goes first."""
+    launch = [sys.executable, "-m", "ipykernel_launcher", "--log-level=CRITICAL"]
+    spec = {
+        "argv": [*launch, "--HistoryManager.enabled=False", "-f", "{connection_file}"],
+        "display_name": "Python 3",
+        "language": "python",
+        "env": {name: value.replace("$", "$$") for name, value in environment.items()},
+    }
+    before = os.environ.get("JUPYTER_PATH", "")
+    with tempfile.TemporaryDirectory() as folder:
+        (home := Path(folder, "kernels", "python3")).mkdir(parents=True)
+        (home / "kernel.json").write_text(json.dumps(spec), encoding="utf-8")
+        os.environ["JUPYTER_PATH"] = folder + os.pathsep + before
+        try:
+            yield
+        finally:
+            os.environ["JUPYTER_PATH"] = before

@@ -1,0 +1,125 @@
+"""A study's parameters: read from flat YAML, and refused before any computing if they are wrong."""
+
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self, get_args, get_origin
+
+import yaml
+from pydantic import AfterValidator, Field
+
+from gpcore.errors import InputError, unknown
+from gpcore.validation import annotations, checked
+
+
+def _no_repeats(values: Sequence[Any]) -> Sequence[Any]:
+    for value in values:
+        if values.count(value) > 1:
+            raise ValueError(f"{value!r} is listed twice")
+    return values
+
+
+Listed = Field(min_length=1), AfterValidator(_no_repeats)
+Names = Annotated[Sequence[str], *Listed]
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Parameters:
+    """A study subclasses this with annotated fields, whose defaults are the paper's scale."""
+
+    runs: Annotated[int, Field(ge=1, le=100_000)] = 30
+
+    _not_parameters: ClassVar[tuple[str, ...]] = ()  # inherited fields that a study does not offer
+
+    @classmethod
+    def names(cls) -> list[str]:
+        return [f.name for f in dataclasses.fields(cls) if f.name not in cls._not_parameters]
+
+    @classmethod
+    def resolve(cls, given: Mapping[str, Any]) -> Self:
+        """The defaults, overridden by `given`, whose values may still be text."""
+        for name in given:
+            if name not in cls.names():
+                raise unknown("parameter", name, cls.names())
+        values = {
+            name: _as_meant(name, value, annotations(cls)[name]) for name, value in given.items()
+        }
+        parameters = cls(**checked(cls, values, from_text=True))
+        getattr(parameters, "_check", lambda: None)()
+        return parameters
+
+    def as_dict(self) -> dict[str, Any]:
+        values = {name: getattr(self, name) for name in self.names()}
+        return {name: list(v) if isinstance(v, tuple) else v for name, v in values.items()}
+
+
+def _mentions(annotation: Any, *kinds: Any) -> bool:
+    inside = (_mentions(part, *kinds) for part in get_args(annotation))
+    return any(kind in (annotation, get_origin(annotation)) for kind in kinds) or any(inside)
+
+
+def _as_meant(name: str, value: Any, annotation: Any) -> Any:
+    """Undo what shells and YAML do to a value: `None` and `[1, 2]` arrive as text, `yes` as True."""
+    if isinstance(value, str):
+        value = value.strip()
+        if value.lower() in ("none", "null", "~", "") and _mentions(annotation, type(None)):
+            return None
+    if _mentions(annotation, Sequence, list, tuple) and value is not None:
+        if isinstance(value, str) and not os.path.isfile(value):  # noqa: PTH113 (any length)
+            value = _load_yaml(value if value.startswith("[") else f"[{value}]", name)
+        value = list(value) if isinstance(value, list | tuple) else [value]
+    elif _mentions(annotation, str) and type(value) in (int, float):
+        return str(value)  # a column may be called 2024
+    items = value if isinstance(value, list) else [value]
+    if any(isinstance(item, bool) for item in items) and not _mentions(annotation, bool):
+        raise InputError(f"{name} cannot be {value!r}: it is not a yes-or-no parameter.")
+    return value
+
+
+class _FlatLoader(yaml.SafeLoader):
+    """YAML as people mean it: no key twice, and 010 is ten."""
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        keys = [str(key.value) for key, _ in node.value]
+        for key in keys:
+            if keys.count(key) > 1:
+                raise yaml.YAMLError(f"{key} is set twice")
+        return super().construct_mapping(node, deep)
+
+    def decimal(self, node: Any) -> int | str:
+        return int(node.value) if node.value.lstrip("+-").isdecimal() else str(node.value)
+
+
+_FlatLoader.add_constructor("tag:yaml.org,2002:int", _FlatLoader.decimal)
+
+
+def _load_yaml(text: str, source: str) -> Any:
+    try:
+        return yaml.load(text, _FlatLoader)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f", line {mark.line + 1}" if mark else ""
+        raise InputError(f"{source}{where}: {getattr(error, 'problem', None) or error}.") from None
+
+
+def read_parameter_file(path: str | Path) -> dict[str, Any]:
+    try:
+        raw = Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"The parameter file {path} cannot be read: {error.strerror}.") from None
+    text = decode(raw).replace("\N{NO-BREAK SPACE}", " ").replace("\t", " ")
+    values = _load_yaml(text, str(path))
+    if not isinstance(values, dict | None):
+        raise InputError(f"{path} must hold lines of the form `name: value`.")
+    return {str(name): value for name, value in (values or {}).items()}
+
+
+def decode(raw: bytes) -> str:
+    if raw[:2] in (b"\xff\xfe", b"\xfe\xff"):
+        return raw.decode("utf-16")
+    try:
+        return raw.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return raw.decode("cp1252", "replace")

@@ -1,0 +1,186 @@
+"""Comparing regression methods over many splits of several tables."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import RidgeCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from gpcore.errors import InputError, unknown
+from gpcore.estimators import registry
+from gpcore.study import regression_plots, statistics
+from gpcore.study.claims import NotTested
+from gpcore.study.holdout import holdout_run
+from gpcore.study.parameters import Names, Parameters
+from gpcore.study.plots import label
+from gpcore.study.report import picture
+from gpcore.study.runner import run
+from gpcore.study.sources import load_data
+from gpcore.study.task import Data, Result, Task
+from gpcore.study.workspace import Workspace
+
+BASELINES = {
+    "mean": DummyRegressor(),
+    "ridge": make_pipeline(
+        StandardScaler(), RidgeCV(alphas=[float(f"1e{n}") for n in range(-3, 7)])
+    ),
+    "forest": RandomForestRegressor(),
+}
+PAPER_SETS = ("bioavailability", "toxicity", "ppb", "energy")
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ComparisonParameters(Parameters):
+    datasets: Names = PAPER_SETS
+    target: str | None = None
+    test_size: Annotated[float, Field(gt=0, lt=1)] = 0.3
+    methods: Names = ("stgp",)
+    baselines: Sequence[str] = tuple(BASELINES)
+
+
+def load_all(sources: Sequence[Any], target: str | None, test_size: float) -> list[Data]:
+    tables = [item if isinstance(item, Data) else load_data(str(item), target) for item in sources]
+    for table in tables:
+        if [other.name for other in tables].count(table.name) > 1:
+            raise InputError(f"Two data sets would both be called {table.name!r}. Rename one file.")
+        if len(table.y) - np.ceil(test_size * len(table.y)) < 2:
+            raise InputError(f"test_size {test_size} leaves {table.name} under two training rows.")
+    return tables
+
+
+def named_baselines(names: Sequence[str]) -> dict[str, Any]:
+    for name in names:
+        if name not in BASELINES:
+            raise unknown("baseline", name, BASELINES)
+    return {name: BASELINES[name] for name in names}
+
+
+def holdout_tasks(
+    methods: Mapping[str, Any], tables: Sequence[Data], runs: int, test_size: float, **labels: Any
+) -> list[Task]:
+    return [
+        Task(
+            holdout_run,
+            {"estimator": estimator, "data": data, "seed": seed, "test_size": test_size},
+            {**labels, "dataset": data.name, "method": name, "seed": seed},
+        )
+        for data in tables
+        for name, estimator in methods.items()
+        for seed in range(runs)
+    ]
+
+
+class Comparison:
+    """The runs of some methods on some data sets. `runs` has a row for each."""
+
+    def __init__(self, results: Sequence[Result]) -> None:
+        self._results = results
+        self.datasets = list(dict.fromkeys(result["dataset"] for result in results))
+        self.names = list(dict.fromkeys(result["method"] for result in results))
+        self.methods = [name for name in self.names if name not in BASELINES]
+        self.baselines = [name for name in self.names if name in BASELINES]
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        columns = [
+            "dataset",
+            "method",
+            "seed",
+            "train_rmse",
+            "test_rmse",
+            "size",
+            "seconds",
+            "formula",
+        ]
+        return pd.DataFrame(self._results, columns=columns).astype({"size": "Int64"})
+
+    def _of(self, dataset: str, method: str) -> list[Result]:
+        found = [r for r in self._results if r["dataset"] == dataset and r["method"] == method]
+        if not found:
+            raise NotTested(f"It needs runs of {method} on {dataset}.")
+        return found
+
+    def values(self, dataset: str, method: str, column: str = "test_rmse") -> Any:
+        """A value per seed."""
+        return np.array([result[column] for result in self._of(dataset, method)], float)
+
+    def median(self, dataset: str, method: str, column: str = "test_rmse") -> float:
+        return float(np.median(self.values(dataset, method, column)))
+
+    def curves(self, dataset: str, method: str, column: str = "test_rmse") -> Any:
+        """A row per seed and a column per generation. A run that ended early keeps its last value."""
+        curves = [result.get("curves", {}).get(column) for result in self._of(dataset, method)]
+        if None in curves:
+            raise NotTested(f"{method} keeps no history of {column}.")
+        length = max(map(len, curves))
+        return np.array([curve + curve[-1:] * (length - len(curve)) for curve in curves], float)
+
+    def summary(self, column: str = "test_rmse") -> pd.DataFrame:
+        """Medians, a row per method and a column per data set."""
+        medians = {d: [self.median(d, m, column) for m in self.names] for d in self.datasets}
+        table = pd.DataFrame(medians)
+        table.insert(0, "method", [label(name) for name in self.names], allow_duplicates=True)
+        return table.dropna()
+
+    def tests(self, methods: Sequence[str] | None = None, paired: bool = False) -> pd.DataFrame:
+        """Every pair of methods on each data set's test error, corrected within the data set."""
+        tables = [
+            statistics.pairwise({m: self.values(d, m) for m in methods or self.names}, paired)
+            for d in self.datasets
+        ]
+        return (
+            pd.concat(tables, keys=self.datasets, names=["dataset"])
+            .reset_index(0)
+            .reset_index(drop=True)
+        )
+
+    def warnings(self) -> pd.DataFrame:
+        """What the runs warned of, and how many did."""
+        rows = [(r["dataset"], r["method"], text) for r in self._results for text in r["warnings"]]
+        table = pd.DataFrame(rows, columns=["dataset", "method", "warning"])
+        return table.value_counts(sort=False).rename("runs").reset_index()
+
+    def plot(self, column: str = "test_rmse") -> Any:
+        """Each method's median and quartiles over the generations, as an image."""
+        return picture(regression_plots.curves(self, column, self.methods)[0])
+
+
+def compare(
+    methods: Sequence[str] | Mapping[str, Any],
+    datasets: Sequence[Any] | Mapping[str, tuple[Any, Any]] = PAPER_SETS,
+    *,
+    runs: int = 30,
+    target: str | None = None,
+    test_size: float = 0.3,
+    baselines: Sequence[str] = tuple(BASELINES),
+    out: str | Path | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Comparison:
+    """Run methods on the same `runs` splits of each data set, beside the baselines.
+
+    `methods` lists names, or maps labels to estimators. `datasets` lists bundled names and paths,
+    or maps labels to `(X, y)`. Finished runs are kept under `out` and never recomputed.
+    """
+    ComparisonParameters.resolve({"runs": runs, "test_size": test_size})
+    if not isinstance(methods, Mapping):
+        methods = {name: name for name in ([methods] if isinstance(methods, str) else methods)}
+    estimators = {n: registry.estimator(m) if isinstance(m, str) else m for n, m in methods.items()}
+    if isinstance(datasets, Mapping):
+        datasets = [
+            Data(n, pd.DataFrame(X), pd.Series(np.ravel(y))) for n, (X, y) in datasets.items()
+        ]
+    tables = load_all(
+        [datasets] if isinstance(datasets, str | Path) else datasets, target, test_size
+    )
+    tasks = holdout_tasks(named_baselines(baselines) | estimators, tables, runs, test_size)
+    return Comparison(run(tasks, Workspace.of(out, jobs, scheduler)))

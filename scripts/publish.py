@@ -1,0 +1,50 @@
+"""Copy results made at the papers' scale over the committed notebooks/ and figures/."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import nbformat
+
+from gpcore.files import bundled
+from gpcore.study.base import STUDIES, study_type
+from gpcore.study.manifest import read_manifest
+from gpcore.study.notebooks import execute
+from gpcore.study.parameters import read_parameter_file
+
+
+def publish(out: Path, name: str) -> None:
+    figures = out / "figures" / name
+    scale = study_type(name)(read_parameter_file(bundled("params", f"{name}.yaml")))
+    if read_manifest(figures).get("parameters") != scale.parameters.as_dict():
+        print(f"{name}: left alone, since {out} holds no result for params/{name}.yaml")
+        return
+    shutil.rmtree(bundled("figures", name), ignore_errors=True)
+    shutil.copytree(figures, bundled("figures", name))
+    for path in sorted((out / "notebooks" / name).glob("*.ipynb")):
+        notebook = nbformat.read(path, as_version=4)
+        # The injected cell repeats the defaults, and would override a reader's edits to them.
+        notebook.cells = [
+            cell
+            for cell in notebook.cells
+            if "injected-parameters" not in cell.metadata.get("tags", [])
+        ]
+        for position, cell in enumerate(notebook.cells):
+            cell.id = f"cell-{position}"
+        nbformat.write(notebook, bundled("notebooks", name, path.name))
+    print(f"{name}: published")
+
+
+def main(out: Path) -> None:
+    for name in sys.argv[2:] or STUDIES:
+        publish(out, name)
+    # The start page quotes the verdicts, so it follows them.
+    start, executed = bundled("notebooks", "00_start_here.ipynb"), out / "00_start_here.ipynb"
+    if start.exists():
+        if failure := execute(start, executed, {}, {}):
+            sys.exit(failure)
+        shutil.copyfile(executed, start)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,165 @@
+"""The mathematics of the alignment paper's methods."""
+
+import itertools
+import warnings
+
+import numpy as np
+import pytest
+
+import gpcore
+from gpcore.expression import chance
+from gpcore.expression import operators as op
+from gpcore.expression.evaluator import evaluate
+from gpcore.expression.forest import plant
+from gpcore.expression.schema import Schema
+from gpcore.methods import pairs as geometry
+from gpcore.methods.align import criteria
+from gpcore.methods.esagp import best_triple
+from gpcore.methods.rows import Rows
+from gpcore.methods.selection import draw, nested_chances, tournament
+
+A, B, C = range(op.FIRST_VARIABLE, op.FIRST_VARIABLE + 3)
+
+
+def rows_of(columns, target):
+    return Rows.gather(
+        np.array(columns), target, np.ones(len(target)), Schema.positional(len(columns))
+    )
+
+
+@pytest.mark.parametrize("k_estimate", ["median", "least_squares"])
+@pytest.mark.parametrize("k", [-2.0, 0.4, 3.0])
+def test_an_aligned_pair_rebuilds_the_target(k, k_estimate):
+    target, error = np.random.default_rng(0).normal(size=(2, 50))
+    rows = rows_of([target + k * error, target + error], target)
+    pair = geometry.measure(
+        rows, plant([[A], [B]]), geometry.GeometrySettings(k_estimate=k_estimate)
+    )
+    assert pair.traits[0, geometry.K] == pytest.approx(k)
+    assert pair.traits[0, geometry.COSINE] == pytest.approx(np.sign(k))
+    np.testing.assert_allclose(pair.model(rows, 0).predict(rows.columns.T), rows.target, atol=1e-12)
+
+
+def test_a_coplanar_triple_rebuilds_the_target():
+    target, error_b, error_c, stray = np.random.default_rng(0).normal(size=(4, 50))
+    w, k = 0.3, -1.5
+    errors = np.array([w * error_b + k * (1 - w) * error_c, error_b, stray, error_c])
+    triple, weights = best_triple(errors, np.arange(4), np.array([[0, 1]]))
+    assert list(triple) == [0, 1, 3]
+    np.testing.assert_allclose(weights, np.array([1, -w, -k * (1 - w)]) / ((1 - k) * (1 - w)))
+    np.testing.assert_allclose(weights @ (errors[triple] + target), target, atol=1e-12)
+
+
+@pytest.mark.parametrize("diversity", ["between", "within"])
+def test_the_five_criteria_are_the_papers(diversity):
+    a, b, target = np.random.default_rng(1).normal(size=(3, 40))
+    b[0] = target[0]  # a zero error gives the ratio 0
+    pair = geometry.measure(
+        rows_of([a, b], target), plant([[A], [B]]), geometry.GeometrySettings(), -1, diversity
+    )
+    e_a, e_b = a - target, b - target
+    k = np.median([0, *(e_a[1:] / e_b[1:])])
+    spread = np.std([a, b], axis=0).mean() if diversity == "between" else min(a.std(), b.std())
+    norm = np.linalg.norm
+    expected = [
+        -spread,
+        -abs(k),
+        (norm(e_a) + norm(e_b)) / 40**0.5,
+        -e_a @ e_b / norm(e_a) / norm(e_b),
+        norm((a - k * b) / (1 - k) - target) / 40**0.5,
+    ]
+    np.testing.assert_allclose(criteria(pair)[:, 0], expected)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_rejection_rule_bars_exactly_the_two_ranges(seed):
+    numbers = np.random.default_rng(seed)
+    for n in numbers.integers(1, 9, 200):
+        ratios = numbers.choice([-0.5, -0.01, 0.015, 0.05, 0.97, 0.99, 1.01, 1.1], n)
+        k = geometry.estimate_k(ratios, np.ones(n), np.ones(n, int), True, 0.02, np.empty(n))
+        barred = min(abs(np.median(ratios)), abs(np.median(ratios) - 1)) <= 0.02
+        assert np.isnan(k) if barred else k == np.median(ratios)
+
+
+def literal_winners(layers, size):
+    """The winner of every possible sequence of draws; the first drawn wins a tie."""
+    winners = range(layers.shape[1])
+    for fitness in layers:
+        winners = [
+            min(group, key=fitness.__getitem__) for group in itertools.product(winners, repeat=size)
+        ]
+    return winners
+
+
+@pytest.mark.parametrize(
+    ("count", "n_layers", "size"), [(4, 3, 2), (3, 2, 3), (6, 1, 5), (2, 4, 2)]
+)
+@pytest.mark.parametrize("levels", [2, 1000], ids=["tied", "distinct"])
+def test_the_closed_form_tournament_is_the_literal_one(count, n_layers, size, levels):
+    layers = np.random.default_rng(count).integers(levels, size=(n_layers, count)).astype(float)
+    winners = literal_winners(layers, size)
+    expected = np.bincount(winners, minlength=count) / len(winners)
+    np.testing.assert_allclose(nested_chances(layers, size), expected, atol=1e-14)
+
+
+def test_drawing_from_the_chances_matches_playing_tournaments():
+    fitness, rng = np.array([3.0, 1.0, np.inf, 2.0, 2.0]), chance.seeded(0)
+    chances = nested_chances(fitness[None], 3)
+    for winners in (draw(rng, chances, 40_000), tournament(rng, fitness, 40_000, 3)):
+        np.testing.assert_allclose(np.bincount(winners) / 40_000, chances, atol=0.01)
+
+
+@pytest.mark.parametrize("method", [gpcore.Align, gpcore.NestedAlign])
+@pytest.mark.parametrize("alpha", [1, 2])
+def test_no_pair_ever_has_a_barred_k(method, alpha, smooth):
+    X, y = smooth
+    search = method(population_size=30, generations=5, delta_k=0.2, alpha=alpha, random_state=0)
+    for generation in search.evolve(X, y):
+        errors = evaluate(generation.state.trees, X.T.copy()) - y
+        k = np.median(errors[::2] / errors[1::2], axis=1)
+        assert len(k) == 30
+        assert np.minimum(abs(k), abs(k - 1)).min() > 0.2
+
+
+def test_the_switch_continues_nested_align_as_gsgp(smooth):
+    settings = {"population_size": 30, "generations": 12, "random_state": 3}
+    plain = gpcore.NestedAlign(**settings).fit(*smooth)
+    switched = gpcore.NestedAlign(switch_at=5, **settings).fit(*smooth)
+    assert list(switched.history_["generation"]) == list(range(13))
+    assert list(switched.history_["train_rmse"][:6]) == list(plain.history_["train_rmse"][:6])
+    assert "logistic" in str(switched.model_)
+    assert "logistic" not in str(plain.model_)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"step_rule": "uniform"}, {"step_rule": "least_squares"}, {"blend_rate": 0.5}]
+)
+def test_gsgp_stored_outputs_are_its_models_outputs(options, smooth):
+    X, y = smooth
+    for generation in gpcore.GSGP(
+        population_size=12, generations=90, random_state=0, **options
+    ).evolve(X, y):
+        assert np.sqrt(np.mean((generation.model.predict(X) - y) ** 2)) == pytest.approx(
+            generation.train_rmse
+        )
+    sizes = [generation.state.model(rows_of(X.T, y), i).size for i in range(12)]
+    assert generation.mean_size == pytest.approx(np.mean(sizes))
+
+
+@pytest.mark.parametrize("method", [gpcore.Align, gpcore.NestedAlign])
+def test_hopeless_rejection_warns_once_and_still_fits(method, smooth):
+    X, y = smooth
+    search = method(
+        population_size=10,
+        generations=4,
+        operators=["add"],
+        max_retries=3,
+        rescale_target=False,
+        random_state=0,
+    )
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        search.fit(X, y * 1e7)
+    assert ["scaling" in str(warning.message) for warning in caught] == [True]
+    assert len(search.model_.weights) == 1
+    assert np.isfinite(search.predict(X)).all()

@@ -1,0 +1,152 @@
+"""The compiled evaluator, reductions and variation, against plain NumPy and plain Python."""
+
+import math
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from gpcore.expression import chance, variation
+from gpcore.expression import operators as op
+from gpcore.expression.evaluator import evaluate
+from gpcore.expression.forest import fold, is_operator, join, plant
+from gpcore.expression.program import program
+from gpcore.expression.reductions import ascending, dot, median
+
+X0 = op.FIRST_VARIABLE
+ORACLE = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": lambda a, b: np.where(b == 0, 1.0, a / b),
+    "max": np.maximum,
+    "min": np.minimum,
+    "abs": np.abs,
+    "neg": np.negative,
+    "square": np.square,
+    "sqrt": lambda a: np.abs(a) ** 0.5,
+    "aq": lambda a, b: a / np.sqrt(1 + b * b),
+    "clip": np.clip,
+    "exp": lambda a: np.exp(a.clip(-100, 100)),
+    "log": lambda a: np.where(a == 0, 0.0, np.log(np.abs(a))),
+    "sin": np.sin,
+    "cos": np.cos,
+    "logistic": lambda a: 1 / (1 + np.exp(-a.clip(-100, 100))),
+    "pow": lambda a, b: np.where((a == 0) & (b < 0), 1, np.where(b % 1 == 0, a, abs(a)) ** b),
+}
+EXACT = list(ORACLE)[:11]  # these must agree to the last bit
+AWKWARD = [
+    0.0,
+    -0.0,
+    1.0,
+    -1.0,
+    0.5,
+    -3.0,
+    1e-320,
+    1e-30,
+    99.0,
+    -800.0,
+    3e6,
+    1e18,
+    -1e200,
+    np.inf,
+    np.nan,
+]
+
+
+def oracle(nodes, columns):
+    def leaf(node):
+        return np.full(columns.shape[1], node) if isinstance(node, float) else columns[node - X0]
+
+    with np.errstate(all="ignore"):
+        return fold(nodes, leaf, lambda code, operands: ORACLE[op.OPERATORS[code].name](*operands))
+
+
+def depth(nodes):
+    return fold(nodes, lambda _: 0, lambda _, depths: 1 + max(depths))
+
+
+@pytest.fixture
+def parts():
+    return variation.primitives(op.ARITHMETIC, 3, [0.5, -1.0])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_evaluator_matches_the_oracle_on_random_populations(seed):
+    rng, numbers = chance.seeded(seed), np.random.default_rng(seed)
+    parts = variation.primitives(EXACT if seed % 2 else op.ARITHMETIC, 4, [0.0, 0.25, -1.0])
+    trees = variation.ramped(rng, parts, 40, 6)
+    relatives = variation.crossover(rng, trees, *numbers.integers(40, size=(2, 40)), 17)
+    trees = join(trees, relatives, trees.take([3, 3]))
+    n_rows = [1, 7, 8, 255, 385, 1500][seed // 2]
+    columns = numbers.normal(size=(4, n_rows))
+    columns = np.where(
+        numbers.random(columns.shape) < 0.2, numbers.choice(AWKWARD, columns.shape), columns
+    )
+    expected = [oracle(nodes, columns) for nodes in trees.trees()]
+    np.testing.assert_array_equal(evaluate(trees, columns), expected)
+
+
+@pytest.mark.parametrize("operator", op.OPERATORS, ids=lambda operator: operator.name)
+def test_each_operator_matches_the_oracle_within_rounding(operator):
+    numbers = np.random.default_rng(0)
+    spread = numbers.normal(size=(3, 4000)) * 10 ** numbers.uniform(-3, 5, (3, 4000))
+    columns = np.hstack([spread, np.reshape(np.meshgrid(*[AWKWARD] * 3), (3, -1))])
+    nodes = [*range(X0, X0 + operator.arity), op.CODES[operator.name]]
+    assert getattr(op, operator.name.upper()) == op.CODES[operator.name]
+    np.testing.assert_allclose(
+        evaluate(plant([nodes]), columns)[0], oracle(nodes, columns), rtol=2e-15
+    )
+
+
+def test_a_shared_subtree_is_computed_once():
+    product = [X0, X0 + 1, op.MUL]
+    steps = program(plant([[*product, *product, op.ADD], product])).steps[1:]
+    assert list(steps[:, 0]).count(op.MUL) == 1
+
+
+def test_joined_forests_keep_their_own_constants():
+    joined = join(plant([[2.0]]), plant([[3.0, 2.0, op.SUB]]), plant([[2.0]]))
+    assert list(joined.trees()) == [[2.0], [3.0, 2.0, op.SUB], [2.0]]
+
+
+@pytest.mark.parametrize("length", [1, 2, 15, 16, 17, 100, 1001])
+def test_reductions_match_their_definitions(length):
+    numbers = np.random.default_rng(length)
+    a, b = numbers.normal(size=(2, length))
+    assert dot(a, b) == pytest.approx(math.fsum(a * b), abs=1e-12)
+    for values in (a, a.round(), np.where(a < 0.3, -np.inf, a), np.where(a > -0.3, np.inf, a)):
+        np.testing.assert_array_equal(ascending(values), np.argsort(values, kind="stable"))
+        for counts in (np.ones(length, int), numbers.integers(1, 4, length)):
+            assert median(values, counts, counts.sum()) == np.median(np.repeat(values, counts))
+
+
+def test_ramped_trees_cover_every_depth_in_both_shapes(parts):
+    trees = list(variation.ramped(chance.seeded(0), parts, 120, 6).trees())
+    assert Counter(map(len, trees[::2])) == dict.fromkeys([3, 7, 15, 31, 63, 127], 10)
+    assert all(depth(tree) <= 1 + i % 6 for i, tree in enumerate(trees[1::2]))
+
+
+def test_grow_picks_a_terminal_half_the_time_even_at_the_root(parts):
+    sizes = variation.grow(chance.seeded(0), parts, 4000, 6).sizes
+    assert np.mean(sizes == 1) == pytest.approx(0.5, abs=0.03)
+
+
+def test_variation_reaches_the_depth_limit_and_never_passes_it(parts):
+    rng, everyone = chance.seeded(1), np.arange(60)
+    trees, deepest = variation.ramped(rng, parts, 60, 4), set()
+    for _ in range(15):
+        trees = variation.crossover(rng, trees, everyone, chance.shuffled(rng, 60), 7)
+        trees = variation.mutate(rng, parts, trees, everyone, 6, 7)
+        deepest.add(max(map(depth, trees.trees())))
+    assert max(deepest) == 7
+
+
+@pytest.mark.parametrize(("inner_chance", "expected"), [(-1.0, 1 / 3), (0.9, 0.9)])
+def test_crossover_points_are_uniform_or_favour_inner_nodes(inner_chance, expected):
+    trees = plant([[X0], [X0, X0 + 1, op.ADD]])
+    children = variation.crossover(
+        chance.seeded(0), trees, np.zeros(3000, int), np.ones(3000, int), 17, inner_chance
+    )
+    inner = [is_operator(child[-1]) for child in children.trees()]
+    assert np.mean(inner) == pytest.approx(expected, abs=0.03)
