@@ -1,0 +1,82 @@
+"""Measuring whole formulas, and single operators, on the engine that predicts with them."""
+
+import statistics
+
+import numpy as np
+
+from gpcore.compiled import Floats
+from gpcore.energy.costs import NODES, Costs
+from gpcore.energy.meters import Meter, Reading
+from gpcore.expression.evaluator import BLOCK, run
+from gpcore.expression.forest import Forest
+from gpcore.expression.operators import FIRST_VARIABLE
+from gpcore.expression.program import Program, program
+
+ROWS = 64 * BLOCK  # enough to bury the cost of a call from Python
+REPEATS = 64  # of one node in a calibration program
+
+
+def measure_formula(tree: Forest, columns: Floats, meter: Meter, rounds: int = 5) -> Reading:
+    """Joules per row, on `columns` (a row per variable) repeated or cut to ROWS rows."""
+    used = np.unique(tree.codes[tree.codes >= FIRST_VARIABLE])
+    codes = np.where(
+        tree.codes < FIRST_VARIABLE, tree.codes, FIRST_VARIABLE + used.searchsorted(tree.codes)
+    )
+    rows = columns[used - FIRST_VARIABLE].take(np.arange(ROWS), axis=1, mode="wrap")
+    return _per_row(program(tree._replace(codes=codes.astype(np.int32))), rows, meter, rounds)
+
+
+def calibrate(meter: Meter, rounds: int = 25) -> Costs:
+    """Each node's cost: what REPEATS of it add to a program that only loads three variables."""
+    from cpuinfo import get_cpu_info
+
+    columns = np.random.default_rng(0).uniform(0.05, 1.0, (3, ROWS))
+    loads = [(FIRST_VARIABLE + j, 0, 0, 0, j) for j in (0, 0, 1, 2)]  # step 0 is never run
+
+    def cost(steps: list[tuple[int, ...]]) -> float:
+        compiled = Program(np.array([*loads, *steps], np.int32), 4, np.ones(1), 1)
+        return _per_row(compiled, columns, meter, 1).joules
+
+    # Every round visits every node, so that a drifting clock speed favours none of them.
+    found: dict[str, list[float]] = {name: [] for name in NODES}
+    for _ in range(rounds):
+        base = cost([])
+        for name, code in zip(NODES, [*range(FIRST_VARIABLE + 1), -1], strict=True):
+            found[name].append((cost([(code, 0, 1, 2, 3)] * REPEATS) - base) / REPEATS)
+    processor = get_cpu_info().get("brand_raw", "an unnamed processor")
+    return Costs(
+        _levelled({name: statistics.median(joules) for name, joules in found.items()}),
+        {name: _rounded(np.ptp(np.percentile(joules, [25, 75]))) for name, joules in found.items()},
+        "rapl" if meter.source == "rapl" else "estimated",
+        f"{meter.description}; {processor}; median and interquartile range of {rounds} rounds",
+    )
+
+
+def _per_row(compiled: Program, columns: Floats, meter: Meter, rounds: int) -> Reading:
+    arguments = (
+        compiled.steps,
+        compiled.n_slots,
+        compiled.constants,
+        columns,
+        0,
+        np.empty((1, ROWS)),
+    )
+    joules, spread, source = meter.measure(lambda: run(*arguments), rounds)
+    return Reading(joules / ROWS, spread / ROWS, source)
+
+
+def _levelled(costs: dict[str, float]) -> dict[str, float]:
+    """Costs within 5% of each other become equal, or noise would put formulas on a front."""
+    groups: list[list[str]] = []
+    for name in sorted(costs, key=costs.__getitem__):
+        if not groups or costs[name] > 1.05 * costs[groups[-1][0]]:
+            groups.append([])
+        groups[-1].append(name)
+    levels = {
+        name: statistics.median(costs[n] for n in group) for group in groups for name in group
+    }
+    return {name: _rounded(levels[name]) for name in costs}
+
+
+def _rounded(joules: float) -> float:
+    return max(float(f"{joules:.3g}"), 1e-15)

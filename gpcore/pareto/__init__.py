@@ -1,0 +1,1 @@
+"""Multi-objective symbolic regression: a genome, three objectives and ten optimisers."""

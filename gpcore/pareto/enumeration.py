@@ -1,0 +1,67 @@
+"""The exact front of small formulas, found by trying every one of them."""
+
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from gpcore.compiled import Codes, Floats, kernel
+from gpcore.expression.evaluator import evaluate
+from gpcore.expression.forest import Forest, plant
+from gpcore.expression.operators import ARITIES, FIRST_VARIABLE
+from gpcore.methods.rows import Rows
+from gpcore.pareto.accuracy import USELESS, Target, loss
+from gpcore.pareto.search import Formulas, ParetoSettings
+
+
+def exact_front(rows: Rows, settings: ParetoSettings) -> pd.DataFrame:
+    """The front over all formulas within the settings' limits that hold no constant.
+
+    Each two further nodes multiply their number by about 70: seven nodes take a second.
+    """
+    formulas = Formulas(rows, settings)
+    trees, losses = [], []
+    for group in all_trees(
+        formulas.genome.operators, len(rows.columns), settings.max_size, settings.max_depth
+    ):
+        energies = formulas.task.costs[np.minimum(group, FIRST_VARIABLE)].sum(axis=1)
+        parts = np.array_split(group, 1 + len(group) * len(rows) // 10**6)
+        errors = np.concatenate(
+            [_errors(formulas.task.target, _outputs(part, rows)) for part in parts]
+        )
+        order = np.lexsort([errors, energies])
+        # The trees of a group share a size, so only those that beat every cheaper one can count.
+        records = np.diff(np.fmin.accumulate(np.r_[USELESS, errors[order]])) < 0
+        trees += [plant([tree]) for tree in group[order[records]].tolist()]
+        losses += errors[order[records]].tolist()
+    return formulas.front(trees, losses)
+
+
+def all_trees(operators: Codes, n_variables: int, max_size: int, max_depth: int) -> list[Codes]:
+    """Every tree in postfix, as a matrix for each size."""
+    leaves = FIRST_VARIABLE + np.arange(n_variables, dtype=np.int32)[:, None]
+    trees = {1: leaves}
+    for _ in range(max_depth):
+        deeper = {1: [leaves]}
+        for code in operators:
+            for sizes in product(trees, repeat=ARITIES[code]):
+                if (size := sum(sizes) + 1) <= max_size:
+                    picks = np.indices([len(trees[s]) for s in sizes]).reshape(len(sizes), -1)
+                    operands = [trees[s][pick] for s, pick in zip(sizes, picks, strict=True)]
+                    root = np.full((picks.shape[1], 1), code)
+                    deeper.setdefault(size, []).append(np.hstack([*operands, root]))
+        trees = {size: np.vstack(parts) for size, parts in deeper.items()}
+    return list(trees.values())
+
+
+def _outputs(trees: Codes, rows: Rows) -> Floats:
+    ends = np.arange(len(trees) + 1) * trees.shape[1]
+    return evaluate(Forest(trees.ravel(), ends, np.empty(0)), rows.columns)
+
+
+@kernel
+def _errors(target: Target, outputs: Floats) -> Floats:
+    errors = np.empty(len(outputs))
+    for i in range(len(outputs)):
+        errors[i] = loss(target, outputs[i])
+    return errors

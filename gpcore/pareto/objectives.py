@@ -1,0 +1,57 @@
+"""A formula's three objectives: inaccuracy, size and energy, all minimised."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpcore.compiled import Floats
+from gpcore.energy.costs import Costs
+from gpcore.expression.evaluator import run
+from gpcore.expression.operators import FIRST_VARIABLE
+from gpcore.expression.program import assign_slots, distinct_steps
+from gpcore.methods.rows import Rows
+from gpcore.pareto.accuracy import Target, loss, target
+from gpcore.pareto.genome import Genome, decode
+from gpcore.pareto.optimisers.problem import objective
+
+# A formula that breaks a limit has this, plus its excess, as every objective. So it loses to any
+# feasible one and to any with less excess, and no optimiser needs to know about constraints.
+INFEASIBLE = 1e6
+
+
+class Task(NamedTuple):
+    genome: Genome
+    columns: Floats
+    target: Target
+    costs: Floats
+    max_size: int
+    units: Floats  # each objective is divided by its own, since some optimisers compare them
+
+
+def task(rows: Rows, genome: Genome, metric: str, costs: Costs, max_size: int) -> Task:
+    """Units are about the worst values on a front: the best column's loss, the largest formula."""
+    goal, prices = target(rows, metric), costs.femtojoules
+    alone = np.fmin.reduce([1.0, *(loss(goal, column) for column in rows.columns)])
+    typical_node = (prices[genome.operators].mean() + prices[FIRST_VARIABLE]) / 2
+    units = np.array([max(alone, 0.01), max_size, max_size * typical_node])
+    return Task(genome, rows.columns, goal, prices, int(max_size), units)
+
+
+@objective
+def objectives(task: Task, genes: Floats) -> Floats:
+    """A formula at a time, so that it costs the same whether children come singly or together."""
+    values, outputs = np.empty((len(genes), 3)), np.empty((1, task.columns.shape[1]))
+    ends = np.zeros(2, np.int64)
+    for i in range(len(genes)):
+        codes, constants = decode(task.genome, genes[i])
+        excess, error, energy = max(len(codes) - task.max_size, 0), np.nan, 0.0
+        if not excess:
+            ends[1] = len(codes)
+            steps = distinct_steps(codes, ends)
+            run(steps, assign_slots(steps), constants, task.columns, ends[0], outputs)
+            error = loss(task.target, outputs[0])
+        for code in codes:
+            energy += task.costs[min(max(code, -1), FIRST_VARIABLE)]
+        for j, value in enumerate((error, float(len(codes)), energy)):
+            values[i, j] = value / task.units[j] if error == error else INFEASIBLE + excess
+    return values

@@ -1,0 +1,92 @@
+"""Multi-objective optimisers for any box-bounded problem. docs/optimisers.md describes them.
+
+An optimiser is a generator of (problem, settings, rng, state). It first yields the state it was
+given, with its own additions, and then one for every `population_size` evaluations, without end.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from gpcore.compiled import Floats
+from gpcore.errors import unknown
+from gpcore.expression.chance import Rng, seeded, uniforms
+from gpcore.pareto.optimisers.cellde import cellde
+from gpcore.pareto.optimisers.cmaes import cmaes
+from gpcore.pareto.optimisers.cmaes_igel import cmaes_igel
+from gpcore.pareto.optimisers.common import non_dominated, take
+from gpcore.pareto.optimisers.dbea import dbea
+from gpcore.pareto.optimisers.gde3 import gde3
+from gpcore.pareto.optimisers.moead import moead
+from gpcore.pareto.optimisers.msops import msops
+from gpcore.pareto.optimisers.nsga2 import nsga2
+from gpcore.pareto.optimisers.nsga3 import nsga3
+from gpcore.pareto.optimisers.paes import paes
+from gpcore.pareto.optimisers.problem import Population, Problem, Settings, State
+from gpcore.pareto.optimisers.smpso import smpso
+from gpcore.validation import annotations, checked
+
+OPTIMISERS = {
+    optimiser.__name__: optimiser
+    for optimiser in (
+        cellde,
+        cmaes,
+        dbea,
+        gde3,
+        moead,
+        msops,
+        nsga2,
+        nsga3,
+        paes,
+        smpso,
+        cmaes_igel,
+    )
+}
+
+
+def minimise(
+    function: Callable[[Floats], Any],
+    lower: ArrayLike,
+    upper: ArrayLike,
+    *,
+    seed: int = 0,
+    **settings: Any,
+) -> tuple[Floats, Floats]:
+    """The non-dominated points found in the box, and their objectives.
+
+    `function` maps a row per point to a row of objectives each. `settings` are those of `Settings`.
+    """
+    for name in settings.keys() - annotations(Settings):
+        raise unknown("setting", name, annotations(Settings))
+    problem, chosen = Problem(function, lower, upper), Settings(**checked(Settings, settings))
+    run = islice(generations(problem, chosen, seeded(seed)), chosen._last_generation() + 1)
+    genes, values = answer(deque(run, maxlen=1).pop())
+    return problem.points(genes), values
+
+
+def generations(
+    problem: Problem, settings: Settings, rng: Rng, state: State | None = None
+) -> Iterator[State]:
+    """The optimiser's states without end, from `state` or else from a random population."""
+    if settings.optimiser not in OPTIMISERS:
+        raise unknown("optimiser", settings.optimiser, OPTIMISERS)
+    state = state or start(problem, settings, rng)
+    return OPTIMISERS[settings.optimiser](problem, settings, rng, state)
+
+
+def start(problem: Problem, settings: Settings, rng: Rng, known: Floats | None = None) -> State:
+    """A first population: any `known` genes, and random ones to fill it."""
+    size = settings.population_size
+    genes = uniforms(rng, size * len(problem.lower)).reshape(size, -1)
+    if known is not None:
+        genes[: len(known)] = known[:size]
+    return State(Population(genes, problem.evaluate(genes)))
+
+
+def answer(state: State) -> Population:
+    """The front that the optimiser would return if it stopped here."""
+    found = state.archive or state.population
+    return take(found, non_dominated(found.values))

@@ -1,0 +1,127 @@
+"""CMA-ES as MOEA Framework has it: one Gaussian, moved towards the samples that rank best.
+
+The answer is an ε-box archive of all samples. A Cholesky factor serves as the covariance's square
+root, so that no result depends on LAPACK.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpcore.compiled import Floats, kernel
+from gpcore.expression.chance import Rng, uniforms
+from gpcore.expression.elementary import exp, log
+from gpcore.expression.reductions import ascending, dot
+from gpcore.pareto.optimisers.common import (
+    cholesky,
+    gaussian,
+    joined,
+    non_dominated,
+    standing,
+    take,
+)
+from gpcore.pareto.optimisers.problem import Evaluate, Population, Problem, Settings, State
+
+BOX = 0.01
+
+
+class Gaussian(NamedTuple):
+    mean: Floats
+    sigma: float
+    covariance: Floats  # only the lower triangle is kept up
+    sigma_path: Floats
+    covariance_path: Floats
+    fading: float  # (1 - cs) to the power of twice the generation
+
+
+def cmaes(problem: Problem, settings: Settings, rng: Rng, state: State) -> Iterator[State]:
+    samples, archive, model = state
+    if archive is None:
+        n = samples.genes.shape[1]
+        archive = _boxed(Population(samples.genes[:0], samples.values[:0]), samples)
+        model = Gaussian(uniforms(rng, n), 0.5, np.eye(n), np.zeros(n), np.zeros(n), 1.0)
+    weights = _weights(settings.population_size // 2)
+    while True:
+        yield State(samples, archive, model)
+        samples, archive, model = problem.run(
+            _generation, rng, len(samples.genes), archive, model, weights
+        )
+
+
+@kernel
+def _weights(parents: int) -> Floats:
+    weights, total = np.empty(parents), 0.0
+    for i in range(parents):
+        weights[i] = log((parents + 1.0) / (i + 1.0))
+        total += weights[i]
+    for i in range(parents):
+        weights[i] /= total
+    return weights
+
+
+@kernel
+def _generation(
+    evaluate: Evaluate,
+    task: Any,
+    rng: Rng,
+    size: int,
+    archive: Population,
+    model: Gaussian,
+    weights: Floats,
+) -> tuple[Population, Population, Gaussian]:
+    genes, root = np.empty((size, len(model.mean))), cholesky(model.covariance)
+    for i in range(size):
+        gaussian(rng, model.mean, model.sigma, root, genes[i])
+    samples = Population(genes, evaluate(task, genes))
+    best = take(samples, ascending(standing(samples.values))[: len(weights)])
+    return samples, _boxed(archive, samples), _adapted(model, root, best.genes, weights)
+
+
+@kernel
+def _adapted(old: Gaussian, root: Floats, best: Floats, weights: Floats) -> Gaussian:
+    """The update of Hansen and Kern (2004), in their symbols."""
+    n, mu = len(old.mean), 1.0 / dot(weights, weights)
+    cs, cc = (mu + 2.0) / (n + mu + 3.0), 4.0 / (n + 4.0)
+    damping = 1.0 + cs + 2.0 * max(0.0, np.sqrt((mu - 1.0) / (n + 1.0)) - 1.0)
+    rank_mu = min(1.0, (2.0 * mu - 1.0) / (mu + (n + 2.0) * (n + 2.0)))
+    c = 2.0 / (mu * (n + 1.41) * (n + 1.41)) + (1.0 - 1.0 / mu) * rank_mu
+    chi = np.sqrt(n) * (1.0 - 1.0 / (4.0 * n) + 1.0 / (21.0 * n * n))
+
+    y, mean, shift, white = np.empty(best.shape), np.empty(n), np.empty(n), np.empty(n)
+    ps, pc, covariance = np.empty(n), np.empty(n), np.zeros((n, n))
+    for j in range(n):
+        mean[j] = 0.0
+        for i in range(len(best)):
+            y[i, j] = (best[i, j] - old.mean[j]) / old.sigma
+            mean[j] += weights[i] * best[i, j]
+        shift[j] = np.sqrt(mu) * (mean[j] - old.mean[j]) / old.sigma
+        white[j] = (shift[j] - dot(root[j][:j], white)) / root[j, j]
+        ps[j] = (1.0 - cs) * old.sigma_path[j] + np.sqrt(cs * (2.0 - cs)) * white[j]
+    length, fading = np.sqrt(dot(ps, ps)) / chi, old.fading * (1.0 - cs) * (1.0 - cs)
+    steady = 1.0 if length / np.sqrt(1.0 - fading) < 1.4 + 2.0 / (n + 1.0) else 0.0
+    kept = 1.0 - c + c / mu * (1.0 - steady) * cc * (2.0 - cc)
+    for j in range(n):
+        pc[j] = (1.0 - cc) * old.covariance_path[j] + steady * np.sqrt(cc * (2.0 - cc)) * shift[j]
+        for k in range(j + 1):
+            scatter = 0.0
+            for i in range(len(best)):
+                scatter += weights[i] * y[i, j] * y[i, k]
+            learnt = pc[j] * pc[k] / mu + (1.0 - 1.0 / mu) * scatter
+            covariance[j, k] = kept * old.covariance[j, k] + c * learnt
+    sigma = min(max(old.sigma * exp(cs / damping * (length - 1.0)), 1e-12), 1e12)
+    return Gaussian(mean, sigma, covariance, ps, pc, fading)
+
+
+@kernel
+def _boxed(archive: Population, samples: Population) -> Population:
+    """One member for each box that no other box dominates: the nearest to its best corner."""
+    merged = joined(archive, samples)
+    boxes, gaps = np.empty(merged.values.shape), np.zeros(len(merged.values))
+    for i in range(len(boxes)):
+        for j in range(boxes.shape[1]):
+            boxes[i, j] = np.floor(merged.values[i, j] / BOX)
+            rest = merged.values[i, j] / BOX - boxes[i, j]
+            gaps[i] += rest * rest
+    order = ascending(gaps)
+    return take(take(merged, order), non_dominated(take(Population(boxes, boxes), order).values))

@@ -1,0 +1,135 @@
+"""Similarity measures on WordNet's nouns, each scaled to [0, 1] by fixed bounds.
+
+Two words score what their most similar senses do, except where a measure says otherwise.
+"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from functools import cache
+from itertools import product
+from typing import Any
+
+from gpcore.errors import unknown
+from gpcore.words.wordnet import information_content, senses
+
+Sense = Any
+Measure = Callable[[list[Sense], list[Sense]], float]
+
+PAPER_MEASURES = ("jcn", "lch", "lin", "res")
+DEPTH = 19  # of the noun hierarchy; NLTK would read all of it to find that out
+NOUNS = 82115
+LARGEST_CONTENT = 14.4656  # the largest finite information content
+
+
+def measures(first: str, second: str, names: Iterable[str] = PAPER_MEASURES) -> dict[str, float]:
+    """The named measures for two words."""
+    left, right = senses(first), senses(second)
+    found = {}
+    for name in names:
+        if name not in MEASURES:
+            raise unknown("measure", name, MEASURES)
+        found[name] = round(MEASURES[name](left, right), 10)  # the last bits follow the C library
+    return found
+
+
+def _best(measure: Callable[[Sense, Sense], float]) -> Measure:
+    # The cap matters: NLTK gives 1e300 for jcn on one sense, and for res on an uncounted one.
+    return lambda left, right: min(max(measure(a, b) for a, b in product(left, right)), 1.0)
+
+
+def jcn(a: Sense, b: Sense) -> float:
+    """Jiang and Conrath: one over the information that the senses do not share."""
+    return a.jcn_similarity(b, information_content())
+
+
+def lch(a: Sense, b: Sense) -> float:
+    """Leacock and Chodorow: the logarithm of the path's length, against the longest possible."""
+    return 1 - math.log(a.shortest_path_distance(b) + 1) / math.log(2 * DEPTH)
+
+
+def lin(a: Sense, b: Sense) -> float:
+    """Lin: the share of their information that the senses have in common."""
+    return 1.0 if a == b else a.lin_similarity(b, information_content())
+
+
+def res(a: Sense, b: Sense) -> float:
+    """Resnik: the information in the most specific shared ancestor."""
+    return a.res_similarity(b, information_content()) / LARGEST_CONTENT + 0.0
+
+
+def path(a: Sense, b: Sense) -> float:
+    return 1 / (1 + a.shortest_path_distance(b))
+
+
+def wup(a: Sense, b: Sense) -> float:
+    """Wu and Palmer: the shared ancestor's depth, against the senses' own."""
+    return a.wup_similarity(b)
+
+
+def li(a: Sense, b: Sense) -> float:
+    """Li, Bandar and McLean: decays with the path's length, and grows with the ancestor's depth."""
+    depth = max(ancestor.max_depth() for ancestor in a.common_hypernyms(b))
+    return math.exp(-0.2 * a.shortest_path_distance(b)) * math.tanh(0.6 * depth)
+
+
+def wpath(a: Sense, b: Sense) -> float:
+    """Zhu and Iglesias: a path counts for less, the more informative the shared ancestor."""
+    return 1 / (1 + a.shortest_path_distance(b) * 0.8 ** (LARGEST_CONTENT * min(res(a, b), 1)))
+
+
+def seco(a: Sense, b: Sense) -> float:
+    """Seco, Veale and Hayes: Jiang and Conrath's distance, with information from WordNet alone."""
+    shared = max(map(_rarity, a.common_hypernyms(b)))
+    return 1 - (_rarity(a) + _rarity(b) - 2 * shared) / 2
+
+
+@cache
+def _rarity(sense: Sense) -> float:
+    kinds, waiting = {sense}, [sense]
+    while waiting:
+        parent = waiting.pop()
+        waiting += (fresh := {*parent.hyponyms(), *parent.instance_hyponyms()} - kinds)
+        kinds |= fresh
+    return 1 - math.log(len(kinds)) / math.log(NOUNS)
+
+
+def gloss(a: Sense, b: Sense) -> float:
+    """Gloss overlap, after Lesk: the cosine of the words that define the senses and their kin."""
+    left, right = _defining_words(a), _defining_words(b)
+    return math.fsum(left[word] * right[word] for word in left.keys() & right.keys())
+
+
+@cache
+def _defining_words(sense: Sense) -> dict[str, float]:
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    kin = [sense, *sense.hypernyms(), *sense.instance_hypernyms(), *sense.hyponyms()]
+    kin += [*sense.part_holonyms(), *sense.part_meronyms(), *sense.topic_domains()]
+    text = " ".join(f"{' '.join(each.lemma_names())} {each.definition()}" for each in [sense, *kin])
+    words = (word for word in re.findall("[a-z]+", text.lower()) if word not in ENGLISH_STOP_WORDS)
+    counts = Counter(word.removesuffix("s") for word in words)
+    return {word: math.sqrt(count / counts.total()) for word, count in counts.items()}
+
+
+def usual(left: list[Sense], right: list[Sense]) -> float:
+    """wpath averaged over all senses, the k-th commonest weighing 1/k: rare meanings count less."""
+    pairs = [
+        (1 / (i * k), wpath(a, b)) for i, a in enumerate(left, 1) for k, b in enumerate(right, 1)
+    ]
+    return math.fsum(w * value for w, value in pairs) / math.fsum(w for w, _ in pairs)
+
+
+def antonym(a: Sense, b: Sense) -> float:
+    """1 for opposites, which sit side by side in the hierarchy."""
+    return float(any(other.synset() == b for lemma in a.lemmas() for other in lemma.antonyms()))
+
+
+MEASURES: dict[str, Measure] = {
+    **{
+        m.__name__: _best(m)
+        for m in (jcn, lch, lin, res, path, wup, li, wpath, seco, gloss, antonym)
+    },
+    "usual": usual,
+}

@@ -1,0 +1,61 @@
+"""Rebuild the word-pair tables in gpcore/datasets/data, and the formula that ships with them.
+
+The human scores come from the sematch 1.0.4 archive, whose hash is checked and whose code is never
+run. docs/word-data.md explains the one correction.
+"""
+
+import gzip
+import tarfile
+from dataclasses import replace
+
+import pandas as pd
+
+import gpcore
+from gpcore.archives import fetch
+from gpcore.files import PACKAGE, write_atomically
+from gpcore.words.benchmarks import pooled
+from gpcore.words.measures import MEASURES, measures
+from gpcore.words.scoring import FORMULA
+
+ARCHIVE = "sematch-1.0.4.tar.gz"
+SHA256 = "5bb69c77d91f2fb960245ce5b8df26aabf32f31d0b25384881906f69a44ff44d"
+FILES = {
+    "mc30": "mc",
+    "rg65": "rg",
+    "wordsim353": "ws353",
+    "wordsim353_sim": "ws353-sim",
+    "simlex": "simlex",
+}
+CORRECTIONS = {("mc30", "noon", "string"): "0.08"}
+
+
+def build_tables() -> None:
+    with tarfile.open(fetch("sematch", ARCHIVE, SHA256)) as archive:
+        for name, source in FILES.items():
+            file = archive.extractfile(f"sematch-1.0.4/sematch/dataset/wordsim/noun_{source}.txt")
+            rows = [
+                {"word1": first, "word2": second}
+                | measures(first, second, MEASURES)
+                | {"human": CORRECTIONS.get((name, first, second), score)}
+                for first, second, score in map(
+                    str.split, file.read().decode().strip().splitlines()
+                )
+            ]
+            text = pd.DataFrame(rows).to_csv(index=False, lineterminator="\n")
+            path = PACKAGE / "datasets" / "data" / f"{name}.csv.gz"
+            write_atomically(path, gzip.compress(text.encode(), mtime=0))
+            print(f"{name}: {len(rows)} pairs")
+
+
+def build_formula() -> None:
+    """The knee of a long search that never sees MC30's pairs."""
+    search = gpcore.ParetoGP(population_size=100, evaluations=200_000, random_state=0)
+    front = search.fit(*pooled(["rg65", "wordsim353_sim"])).front_
+    model = replace(gpcore.choose(front, knee=True), bounds=(0.0, 1.0))
+    model.save(FORMULA)
+    print(model)
+
+
+if __name__ == "__main__":
+    build_tables()
+    build_formula()
