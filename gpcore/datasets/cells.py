@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import re
+import unicodedata
 import warnings
 import zipfile
 import zlib
@@ -91,8 +92,14 @@ def _decoded(content: bytes, notes: list[str]) -> str:
         text = content.decode("cp1252", errors="replace")
         notes.append("It is not UTF-8, and is read as Windows-1252.")
     if "\0" in text:
-        raise InputError(f"It is neither a text table nor an xlsx workbook. {_SAVE_AGAIN}")
-    return text.rstrip("\x1a")  # DOS's end-of-file mark
+        row = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(f"Row {row} holds a NUL byte, so it is not a text table. {_SAVE_AGAIN}")
+    return _as_typed(text.rstrip("\x1a"))  # DOS's end-of-file mark
+
+
+def _as_typed(text: str) -> str:
+    """Text that looks the same made the same: one form of accents, and one of spaces."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
 
 def _split(text: str, delimiter: str, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
@@ -114,22 +121,18 @@ def _split(text: str, delimiter: str, strict: bool = True) -> Iterator[tuple[int
 
 def _delimiter(text: str) -> str:
     """The one that gives the most even rows and the most values. NUL means a single column."""
-    lines = list(islice((line for line in io.StringIO(text, newline="") if line.strip()), SAMPLE))
+    lines = list(islice(filter(str.strip, io.StringIO(text, newline="")), SAMPLE))
     start = "".join(line[: 2**14].rstrip("\r\n") + "\n" for line in lines)
-    whole = [line.strip() for line in lines]
     scores = {"\0": 0.0}
     for delimiter in _DELIMITERS:
-        rows = [cells for _, cells in _split(start, delimiter, strict=False) if cells]
-        widths = Counter(map(len, rows))
+        rows = [cells for _, cells in _split(start, delimiter, strict=False)]
+        widths = Counter(map(len, [row for row in rows if any(map(is_value, row))] or rows[-3:]))
         width = max(widths, key=lambda width: (widths[width], width), default=0)
         # A lone name above "1,5" heads a column of numbers; it is no title above two columns.
-        lone = delimiter in ", " and width and len(rows[0]) == 1 and all(map(is_value, whole[1:]))
-        if not lone and 2 * widths[1] <= len(rows) and rows:
+        if width > 1 and not (len(rows[0]) == 1 and all(is_value(x.strip()) for x in lines[1:])):
             cells = [cell for row in rows for cell in row[:50] if cell]
             values = sum(map(is_value, cells)) / max(len(cells), 1)
-            scores[delimiter] = widths[width] / len(rows) + values
-        elif not lone and width and len(rows[-1]) > 1 and all(map(is_value, rows[-1])):
-            scores[delimiter] = widths[len(rows[-1])] / len(rows)  # more notes than table
+            scores[delimiter] = sum(len(row) == width for row in rows) / len(rows) + values
     return max(scores, key=scores.__getitem__)
 
 
@@ -181,4 +184,4 @@ def _cell_text(value: Any) -> str:
         return Stored(repr(value).removesuffix(".0"))
     if isinstance(value, datetime):
         return value.isoformat()
-    return "" if value is None else str(value).strip()
+    return "" if value is None else _as_typed(str(value)).strip()

@@ -29,6 +29,8 @@ def find_table(rows: Rows, header: bool | None, notes: list[str]) -> tuple[pd.Da
     if named and len(kept) > 1 and _counts_rows(*kept[0]):
         notes.append("Its unnamed first column only counts the rows, and is left out.")
         del kept[0]
+    if len(kept) == 1 and (n_blank := max(body) - min(body) + 1 - len(body)):
+        notes.append(f"Its {n_blank:,} blank row(s) are skipped, and not read as missing cells.")
     defaults = column_names(range(len(kept)))
     names = [name or default for (name, _), default in zip(kept, defaults, strict=True)]
     if not named:
@@ -42,12 +44,14 @@ def find_table(rows: Rows, header: bool | None, notes: list[str]) -> tuple[pd.Da
 def _first_row(rows: Rows, header: bool | None, notes: list[str]) -> tuple[int, bool]:
     """The number of the table's first row, and whether that is a header."""
     filled = {number: sum(map(bool, cells)) for number, cells in rows.items()}
-    lower = list(rows)[len(rows) // 2 :]
+    valued = [number for number in rows if any(map(is_value, rows[number]))] or list(rows)
+    lower = valued[len(valued) // 2 :]  # surely below any title and header
     usual = sorted(filled[number] for number in lower)[len(lower) // 2]
     full = [number for number in rows if 2 * filled[number] > usual]
+    columns = zip_longest(*(rows[number][:SAMPLE] for number in lower), fillvalue="")
     numeric = [
         j
-        for j, cells in enumerate(islice(zip_longest(*map(rows.get, lower), fillvalue=""), 200))  # type: ignore[arg-type]
+        for j, cells in enumerate(columns)
         if 2 * sum(map(is_value, cells)) > sum(not is_gap(cell) for cell in cells)
     ]
 

@@ -11,7 +11,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypedDict, Unpack, cast
 
-import numpy as np
 import pandas as pd
 
 from gpcore.datasets.cells import SAMPLE, read_cells
@@ -65,6 +64,11 @@ def read_xy(
         if len(file.names) < 2:
             raise InputError(
                 f"It has only the column {name[:60]!r}, and so nothing to predict from."
+            )
+        if file.kind(name) != "number":
+            raise InputError(
+                f"The target, column {name!r}, must hold numbers, but row {file.cells.index[0]} "
+                f"has {file.cells[name].iloc[0][:60]!r}. Name another with --target."
             )
         y = file.column(name, "number")
         X = file.columns({other: None for other in file.names if other != name})
@@ -134,7 +138,7 @@ class _File:
         if not (found := self.matches(name)):
             raise unknown("column", name, self.names)
         if len(found) > 1:
-            raise InputError(f"The name {name!r} fits the columns {listed(found)}. Rename one.")
+            raise InputError(f"More than one column is named {name!r}: {listed(found)}.")
         return found[0]
 
     def columns(self, kinds: dict[str, Kind | None]) -> pd.DataFrame:
@@ -143,14 +147,12 @@ class _File:
 
     def column(self, name: str, kind: Kind | None) -> pd.Series:
         """A column of this kind or, given none, of the kind that at least half its cells are."""
-        cells = self.cells[name]
-        if isinstance(cells, pd.DataFrame):
-            raise InputError(f"More than one column is named {name!r}. Rename them.")
+        cells = self.cells_of(name)
         if kind in (None, "number") and self.mark != ",":
             values = plain_numbers(cells.tolist())
             if values is not None:
                 return pd.Series(values, cells.index, name=name)
-        kind = kind or _kind(cells)
+        kind = kind or self.kind(name)
         if kind == "text":
             return cells.where(cells != "").astype("category")
         if kind == "date":
@@ -159,18 +161,25 @@ class _File:
         values = numbers(respell_numbers(cells, mark, self.notes))
         return pd.Series(values, cells.index, name=name)
 
+    def kind(self, name: str) -> Kind:
+        cells = self.cells_of(name)
+        filled = [cell for cell in cells.iloc[:: 1 + len(cells) // SAMPLE**2] if not is_gap(cell)]
+        if filled and 2 * sum(map(is_date, filled)) >= len(filled):
+            return "date"
+        return (
+            "number" if filled and 2 * sum(map(is_value, filled)) >= len(filled) else kind_of(cells)
+        )
+
+    def cells_of(self, name: str) -> pd.Series:
+        if isinstance(cells := self.cells[name], pd.DataFrame):
+            raise InputError(f"More than one column is named {name!r}. Rename them.")
+        return cells
+
     @cached_property
     def mark(self) -> str | None:
         """The file's decimal mark, for a column whose own cells could have either."""
         start = self.cells.iloc[: 1 + SAMPLE**2 // len(self.names)].to_numpy().ravel()
         return self.options.get("decimal") or decimal_mark(start)
-
-
-def _kind(cells: pd.Series) -> Kind:
-    filled = [cell for cell in cells if not is_gap(cell)]
-    if filled and 2 * sum(map(is_date, filled)) >= len(filled):
-        return "date"
-    return "number" if 2 * np.sum([*map(is_value, filled)]) >= len(filled) else kind_of(cells)
 
 
 def _loosely(name: str) -> str:

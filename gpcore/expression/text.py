@@ -32,7 +32,8 @@ def joined(pieces: Any) -> str:
 
 def number(value: float, digits: int | None = None) -> str:
     """The shortest text that reads back as `value`, or `value` to so many significant digits."""
-    return repr(float(f"{value:.{digits}g}") if digits else value).removesuffix(".0")
+    rounded = float(f"{value:.{digits}g}") if digits else value
+    return repr(rounded or 0.0).removesuffix(".0")  # no operator tells -0 from 0
 
 
 def to_text(nodes: Sequence[Node], names: Sequence[str], digits: int | None = None) -> str:

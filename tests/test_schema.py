@@ -1,0 +1,127 @@
+"""How columns become a formula's inputs."""
+
+import csv
+import datetime
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gpcore
+from gpcore.errors import DataWarning, InputError
+from gpcore.escaping import csv_bytes, latex_text
+from gpcore.expression.schema import MAX_LEVELS, Schema
+
+pytestmark = pytest.mark.filterwarnings("ignore::gpcore.errors.DataWarning")
+
+RAW = pd.DataFrame(
+    {
+        "size": [1.0, np.nan, 3.0, 8.0],
+        "colour": ["red", 'say "hi"', None, "red"],
+        "sold": pd.to_datetime(
+            ["1970-01-02", "1970-01-04 12:00", None, "1970-01-11"], format="ISO8601"
+        ),
+        "new": [True, False, True, True],
+    }
+)
+
+
+def test_text_dates_and_gaps_follow_the_rules_and_are_reported():
+    with pytest.warns(DataWarning) as caught:
+        schema = Schema.learn(RAW)
+    assert all(repr(name) in str(caught[0].message) for name in ("size", "colour", "sold"))
+    assert schema.names == [
+        "fill(size, 3.0)",
+        'is(colour, "red")',
+        r'is(colour, "say \"hi\"")',
+        "fill(days(sold), 3.5)",
+        "new",
+    ]
+    assert schema.sources == ["size", "colour", "colour", "sold", "new"]
+    rows = [[1, 3, 3, 8], [1, 0, 0, 1], [0, 1, 0, 0], [1, 3.5, 3.5, 10], [1, 0, 1, 1]]
+    assert schema.encode(RAW).tolist() == rows
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        RAW,
+        RAW.convert_dtypes(),
+        RAW.astype(object),
+        RAW.astype({"colour": "category"}),
+        pd.read_csv(io.StringIO(RAW.to_csv(index=False)), dtype=str),
+    ],
+    ids=["plain", "nullable", "object", "category", "text"],
+)
+def test_every_form_applies_the_schema_to_a_raw_table(table, tmp_path):
+    schema = Schema.learn(table)
+    assert schema == Schema.learn(RAW)
+    tree = gpcore.parse("x0 + 10 * x1 + 100 * x2 + 1000 * x3 + x4 / 2").forest
+    model, module = gpcore.Model(tree, np.ones(1), schema), {}
+    model.save(tmp_path / "model.json")
+    exec(model.to_python(), module)
+    expected = [1011.5, 3603, 3503.5, 10018.5]
+    for same in model, gpcore.parse(str(model)), gpcore.load(tmp_path / "model.json"):
+        assert same.predict(table.iloc[:, ::-1]).tolist() == expected
+    assert module["predict"](table.to_numpy()).tolist() == expected
+    assert module["predict"](table.iloc[:, ::-1]).tolist() == expected
+    assert gpcore.parse(str(model)).size == model.size
+
+
+def test_columns_are_matched_by_name_and_arrays_by_count():
+    table = pd.DataFrame({"a": [1.0], "b": [2.0], "c": [3.0]})
+    schema = Schema.learn(table)
+    shuffled = table[["c", "a"]].assign(note="anything", b=np.inf)
+    assert schema.encode(shuffled, [0, 2])[[0, 2]].tolist() == [[1], [3]]
+    with pytest.raises(InputError, match="reads 'b'"):
+        schema.encode(table[["a", "c"]])
+    with pytest.raises(InputError, match="2 columns, but the model expects 3"):
+        schema.encode(np.ones((1, 2)))
+    with pytest.raises(InputError, match="More than one column is named 'a'"):
+        Schema.learn(table.set_axis(["a", "a", "b"], axis=1))
+    assert Schema.positional(2).encode(pd.DataFrame({1: [5], 0: [4]})).tolist() == [[4], [5]]
+
+
+def test_a_new_gap_or_label_is_reported_and_the_input_is_untouched():
+    schema = Schema.learn(pd.DataFrame({"a": [1, 2, 9], "b": ["p", "p", "q"]}))
+    table = pd.DataFrame({"a": [np.nan], "b": ["r"]})
+    with pytest.warns(DataWarning, match=r"(?s)median, 2\..*no indicator for 'r'"):
+        assert schema.encode(table, [0, 1, 2]).tolist() == [[2], [0], [0]]
+    assert table["a"].isna().all()
+    with pytest.raises(InputError, match=r"row 0, column 'a'.*fill\(a, value\)"):
+        gpcore.parse("a").predict(table)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ([1, 2, "oops", 4], "row 2, column 'a', 'oops' is not a number"),
+        ([1, -np.inf, 3], "row 1, column 'a', '-inf'"),
+        (
+            [datetime.date(2020, 1, 1), "2020-02-30"],
+            "row 1, column 'a', '2020-02-30' is not a date",
+        ),
+        ([1j, 2j], "complex"),
+        (["ann", "bob"], "only names the rows"),
+    ],
+)
+def test_a_bad_cell_is_named(cells, message):
+    with pytest.raises(InputError, match=message):
+        Schema.learn(pd.DataFrame({"a": cells}))
+
+
+def test_text_cannot_flood_the_inputs():
+    table = pd.DataFrame(
+        {"id": [f"r{i}" for i in range(200)], "town": [f"t{i}" for i in range(100)] * 2}
+    )
+    with pytest.warns(DataWarning, match=r"(?s)'id'.*left out.*136 missing or rarer"):
+        assert Schema.learn(table).sources == ["town"] * MAX_LEVELS
+
+
+def test_text_stays_text_in_csv_and_latex():
+    table = pd.DataFrame({"=a": ["=1+1", " @x", "-a", "-1.5", "a\r=b", None], "n": -0.1})
+    rows = list(csv.reader(io.StringIO(csv_bytes(table).decode(), newline="")))
+    assert [row[0] for row in rows] == ["'=a", "'=1+1", "' @x", "'-a", "-1.5", "a\r=b", ""]
+    assert rows[1][1] == "-0.1"
+    assert latex_text("5% \\x_{}\n") == r"5\% \textbackslash{}x\_\{\} "
