@@ -43,7 +43,7 @@ class Rows:
     def gather(
         cls, columns: Floats, target: Floats, weights: Floats, schema: Schema, threads: int = 1
     ) -> "Rows":
-        hashes = _hash_rows(columns, target)
+        hashes = hash_rows(columns, target)
         order = np.argsort(hashes)
         order = order[weights[order] > 0]
         firsts = np.flatnonzero(_differs_from_last(columns, target, hashes, order))
@@ -127,7 +127,7 @@ def _squared_errors(outputs: Floats, target: Floats, gain: Floats) -> Floats:
 
 
 @kernel
-def _hash_rows(columns: Floats, target: Floats) -> NDArray[np.uint64]:
+def hash_rows(columns: Floats, target: Floats) -> NDArray[np.uint64]:
     hashes = np.zeros(len(target), np.uint64)
     for j in range(len(columns) + 1):
         values = columns[j] if j < len(columns) else target

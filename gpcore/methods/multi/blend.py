@@ -51,6 +51,7 @@ class Problem:
             terms, *least_squares(outputs, self.root_shares, self.target, self.least_novelty)
         )
 
+    @np.errstate(all="ignore")
     def tuned(self, terms: Forest, patience: float = 0.02) -> Blend:
         """The blend after Levenberg-Marquardt steps, until one gains less than `patience`."""
         count, constants = terms.n_trees, terms.constants

@@ -26,6 +26,7 @@ class Explorer:
     def __init__(self, problem: Problem, words: Vocabulary, fixed: Forest, most_terms: int) -> None:
         self.problem, self.words, self.n_fixed = problem, words, fixed.n_trees
         self.most_terms = fixed.n_trees + min(most_terms, max(1, len(problem.target) // 3))
+        self.price: float | None = None  # of a node, in log error; by default it follows the front
         self.front = [problem.blend(fixed)]
         self.variance = problem.blend(fixed.take([])).error + 1e-280
 
@@ -52,7 +53,7 @@ class Explorer:
     def episode(self, rng: Rng, limit: int, donor: Forest, restart: float = 0.1) -> None:
         """Knock terms out of the best blend within `limit` nodes, and climb again from there."""
         current = self.within(limit)
-        price = self._price(rng, current)
+        price = self.price or self._price(rng, current)
         roll, spare = uniform(rng), current.terms.n_trees - self.n_fixed
         if roll < restart and spare <= 4:
             current = self.front[0]

@@ -18,6 +18,7 @@ from gpcore.methods.multi.explorer import EXACT, ln
 from gpcore.methods.multi.guards import Guard
 from gpcore.methods.multi.laws import Hunt, exact_model
 from gpcore.methods.rows import Rows
+from gpcore.methods.selection import spawn
 from gpcore.methods.settings import Count, CountOrZero, Operators
 
 OPERATORS = (
@@ -91,8 +92,10 @@ class MultiSearch:
             explore(rng, self.main, _EPISODES["main"], (self.law.size, self.law.size + 10))
         else:
             reach = min(self.largest, 2 * self.size + 20)
-            for fold in self.folds:
-                explore(rng, fold.explorer, _EPISODES["fold"], (max(5, reach / 6), reach))
+            onward = partial(explore, episodes=_EPISODES["fold"], sizes=(max(5, reach / 6), reach))
+            self.guard.rows.map(
+                lambda job: onward(*job), [(spawn(rng), fold.explorer) for fold in self.folds]
+            )
             if self.folds:
                 self._choose_size()
             donors = [blend for fold in self.folds for blend in fold.explorer.front[-8:]]
@@ -139,12 +142,12 @@ class MultiSearch:
             key=lambda size: self.estimates[size].averaged_error,
             default=0,
         )
-        self.averaged = (
-            mean_size > 0
-            and not self.settings.max_terms
-            and self.estimates[mean_size].averaged_error < least - _WORTH_AVERAGING * (1 - least)
-        )
-        self.size = mean_size if self.averaged else self.size
+        if mean_size and not self.settings.max_terms:
+            pooled = self.estimates[mean_size].averaged_error
+            self.averaged = pooled < least - _WORTH_AVERAGING * (1 - least)
+            self.size, least = (mean_size, pooled) if self.averaged else (self.size, least)
+        if (1 - least) * len(self.main.problem.target) < 1:  # within a standard error of nothing
+            self.size, self.averaged = self.sizes[0], False
 
     def _refitted(self, blend: Blend) -> Blend:
         """A blend of the main search, fitted again if there are more rows than it saw."""

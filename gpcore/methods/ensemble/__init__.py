@@ -1,0 +1,1 @@
+"""Bagged members of mixed kinds, weighted and pruned by their out-of-bag predictions."""
