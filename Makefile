@@ -25,6 +25,15 @@ benchmark: .venv/.bench
 wheel: .venv/.test  ## Build the wheel, and run it in a clean environment outside the checkout.
 	$(BIN)/python scripts/check_wheel.py
 
+lab: .venv/.test  ## Open JupyterLab at the start page.
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter-lab --ServerApp.root_dir=. \
+		--LabApp.default_url=/lab/tree/notebooks/00_start_here.ipynb $(ARGS)
+
+site: .venv/.site  ## Build site/ from the committed notebooks and the docs. Open site/index.html.
+	rm -rf .site_cache
+	$(BIN)/sphinx-build --quiet --conf-dir docs --doctree-dir .site_cache/trees . .site_cache/html $(ARGS)
+	rm -rf site && mv .site_cache/html site && rm -rf .site_cache
+
 lock: .venv/.test
 	$(INSTALL) uv
 	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \

@@ -21,8 +21,10 @@ def draw(nodes: Sequence[Node], names: Sequence[str], ax: Any, marked: Collectio
     looks = [_look(node, names) for node in nodes]
     xs: list[float] = []
     depths, width = [0] * len(nodes), 0.0
-    for (label, _), below in zip(looks, operands, strict=True):
-        room = 0.0 if below else 0.085 * len(label) + 0.3  # inches
+    for at, below in enumerate(operands):
+        # A leaf also makes room for a function that stands straight above it.
+        stacked = looks[at : at + 1 + (operands[at + 1 : at + 2] == [[at]])]
+        room = 0.0 if below else 0.085 * max(len(label) for label, _ in stacked) + 0.3  # inches
         xs.append((xs[below[0]] + xs[below[-1]]) / 2 if below else width + room / 2)
         width += room
     for at in reversed(range(len(nodes))):
