@@ -69,6 +69,8 @@ def _parser() -> argparse.ArgumentParser:
     add("words", nargs="*", metavar="WORD")
     add("--pairs", metavar="TABLE", help="score every row of a table of word pairs")
     add("--model", metavar="MODEL.json", help="use this formula instead of the shipped one")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook to read")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")
 
     add = command("calibrate", "measure each operator's energy cost on this machine").add_argument
     add("--out", metavar="COSTS.json", help="save the cost table here")

@@ -119,7 +119,7 @@ def _boxed(archive: Population, samples: Population) -> Population:
     merged = joined(archive, samples)
     boxes, gaps = np.empty(merged.values.shape), np.zeros(len(merged.values))
     for i in range(len(boxes)):
-        for j in range(boxes.shape[1]):
+        for j in range(merged.values.shape[1]):
             boxes[i, j] = np.floor(merged.values[i, j] / BOX)
             rest = merged.values[i, j] / BOX - boxes[i, j]
             gaps[i] += rest * rest

@@ -216,7 +216,7 @@ def _power(base: float, exponent: float) -> float:
 
 
 @kernel
-def sbx(rng: Rng, first: Floats, second: Floats, rates: Rates, index: float, swap: bool) -> Floats:
+def sbx(rng: Rng, first: Floats, second: Floats, rates: Rates, index: float) -> Floats:
     """Two children, by simulated binary crossover and then polynomial mutation."""
     children, crossing = np.empty((2, len(first))), uniform(rng) < rates.crossover
     for j in range(len(first)):
@@ -224,7 +224,7 @@ def sbx(rng: Rng, first: Floats, second: Floats, rates: Rates, index: float, swa
         low, high = min(first[j], second[j]), max(first[j], second[j])
         if crossing and uniform(rng) < 0.5 and high - low > 1e-14:
             draw = uniform(rng)
-            flip = uniform(rng) < 0.5 if swap else first[j] > second[j]
+            flip = below(rng, 2)
             for side in range(2):
                 room = 1.0 + 2.0 * (1.0 - high if side else low) / (high - low)
                 mass = draw * (2.0 - _power(room, -index - 1.0))

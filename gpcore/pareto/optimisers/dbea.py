@@ -53,7 +53,7 @@ def _sweep(
     for number in range(turn, turn + n_children):
         i = number % len(directions)
         mate = population.genes[mates(rng, everyone, i, 1)[0]]
-        genes = sbx(rng, population.genes[i], mate, rates, 15.0, True)[:1]
+        genes = sbx(rng, population.genes[i], mate, rates, 15.0)[:1]
         child = Population(genes, evaluate(task, genes))
         if not (_outclassed(child, population) or _outclassed(child, corners)):
             corners, ideal = _corners(joined(corners, child)), lowest(ideal, child.values)

@@ -37,7 +37,7 @@ def _generation(
     for i in range(0, size, 2):
         first = duel(rng, values, room, below(rng, size), below(rng, size))
         second = duel(rng, values, room, below(rng, size), below(rng, size))
-        twins = sbx(rng, genes[first], genes[second], rates, 15.0, True)
+        twins = sbx(rng, genes[first], genes[second], rates, 15.0)
         for twin in range(min(2, size - i)):
             assign(children[i + twin], twins[twin])
     merged = joined(parents, Population(children, evaluate(task, children)))

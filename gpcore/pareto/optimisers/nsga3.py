@@ -45,7 +45,7 @@ def _generation(
     genes, size = parents.genes, len(parents.genes)
     children = np.empty(genes.shape)
     for i in range(0, size, 2):
-        twins = sbx(rng, genes[below(rng, size)], genes[below(rng, size)], rates, 30.0, False)
+        twins = sbx(rng, genes[below(rng, size)], genes[below(rng, size)], rates, 30.0)
         for twin in range(min(2, size - i)):
             assign(children[i + twin], twins[twin])
     merged = joined(parents, Population(children, evaluate(task, children)))

@@ -1,0 +1,20 @@
+"""`gpcore calibrate`: measure what each operator costs on this machine."""
+
+import argparse
+
+from gpcore.energy.measure import calibrate
+from gpcore.energy.meters import best_meter
+
+
+def run(arguments: argparse.Namespace) -> None:
+    costs = calibrate(best_meter())
+    print(f"nJ per node and row, {costs.source}: {costs.method}")
+    for name, joules in costs.joules.items():
+        print(f"{name:10}{joules * 1e9:9.3f} ± {costs.spread[name] * 1e9 / 2:.3f}")
+    if arguments.out:
+        costs.save(arguments.out)
+        print(
+            f"Saved. Use it with ParetoGP(costs={arguments.out!r}) or `-p costs {arguments.out}`."
+        )
+    else:
+        print("To search with these costs, save them with --out COSTS.json.")

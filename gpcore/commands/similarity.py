@@ -1,0 +1,28 @@
+"""`gpcore similarity`: how alike two nouns are, and the measures behind the score."""
+
+import argparse
+import sys
+
+from gpcore.errors import InputError
+from gpcore.escaping import csv_bytes
+from gpcore.expression.model_file import load
+from gpcore.words.pairs import read_pairs
+from gpcore.words.scoring import shipped_model, similarity
+from gpcore.words.wordnet import senses
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if len(arguments.words) != (0 if arguments.pairs else 2):
+        raise InputError(
+            'Give either two words, with a phrase in quotes ("ice cream"), or --pairs TABLE.'
+        )
+    model = load(arguments.model) if arguments.model else shipped_model()
+    if arguments.pairs:
+        pairs = read_pairs(arguments.pairs, arguments.header, arguments.sheet)
+        sys.stdout.write(csv_bytes(similarity(pairs, model)).decode())
+        return
+    for word in arguments.words:
+        senses(word)  # alone, an unknown word is an error and not a warning
+    for name, value in similarity([arguments.words], model).iloc[0, 2:].items():
+        print(f"{name:8}{value:.3f}")
+    print(f"{'formula':8}{model}")

@@ -1,0 +1,228 @@
+"""The similarity study's parameters and runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from itertools import product
+from typing import Annotated, Any, Literal
+
+import pandas as pd
+from pydantic import Field
+
+from gpcore.energy.costs import load_costs
+from gpcore.errors import InputError, unknown
+from gpcore.estimators.pareto import ParetoGP
+from gpcore.expression.schema import Schema
+from gpcore.pareto.optimisers import OPTIMISERS
+from gpcore.pareto.search import ParetoSettings
+from gpcore.study.base import Study
+from gpcore.study.claims import NotTested
+from gpcore.study.holdout import split
+from gpcore.study.parameters import Listed, Names, Parameters
+from gpcore.study.similarity.runs import exact_run, folded_run, front_run
+from gpcore.study.sources import load_data
+from gpcore.study.task import Data, Task
+from gpcore.words.benchmarks import without_mc30
+from gpcore.words.measures import measures
+
+FIVE = ("cellde", "cmaes", "gde3", "moead", "nsga2")
+TEN = (*FIVE, "dbea", "msops", "nsga3", "paes", "smpso")
+Protocol = Literal["in_sample", "transfer", "cross_validation"]
+GRID: dict[str, Sequence[float]] = {  # the ranges of the paper's section 4.1.3
+    "max_size": (5, 10, 22, 50),
+    "max_constants": (0, 1, 2, 3, 4, 5),
+    "max_depth": (2, 3, 4, 5),
+    "population_size": (10, 25, 50, 100),
+    "mutation_rate": (0.0, 0.05, 0.15, 0.3, 0.5),
+    "crossover_rate": (0.3, 0.5, 0.7, 0.95),
+}
+_ENUMERABLE = 2e8  # about this many formulas times rows
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class SimilarityParameters(ParetoSettings, Parameters):
+    datasets: Names = ("mc30", "rg65", "wordsim353_sim", "wordsim353", "simlex")
+    target: str | None = None
+    optimisers: Names = TEN
+    metrics: Annotated[Sequence[Literal["pearson", "spearman"]], *Listed] = ("pearson", "spearman")
+    protocols: Annotated[Sequence[Protocol], *Listed] = (
+        "in_sample",
+        "transfer",
+        "cross_validation",
+    )
+    folds: Annotated[int, Field(ge=2, le=1000)] = 5
+    side_runs: Annotated[int, Field(ge=0, le=100_000)] = 10
+    exact_size: Annotated[int, Field(ge=1, le=7)] = 7
+    costs: str | None = None
+
+    _not_parameters = ("optimiser", "metric")
+
+    def _check(self) -> None:
+        for name in set(self.optimisers) - set(OPTIMISERS):
+            raise unknown("optimiser", name, OPTIMISERS)
+        if "in_sample" not in self.protocols:
+            raise InputError("protocols must include in_sample, whose runs give the fronts.")
+
+
+class Similarity(Study[SimilarityParameters]):
+    name = "similarity"
+    parameter_type = SimilarityParameters
+
+    @cached_property
+    def tables(self) -> list[Data]:
+        """The benchmark, and then the larger ones."""
+        given = self.parameters
+        tables = [_with_measures(load_data(source, given.target)) for source in given.datasets]
+        for table in tables:
+            if [other.name for other in tables].count(table.name) > 1:
+                raise InputError(f"Two data sets would both be called {table.name!r}.")
+            if len(table.y) < max(given.folds, 10):
+                raise InputError(f"{table.name} has only {len(table.y)} rows, too few to split.")
+            if table.y.nunique() < 2:
+                raise InputError(
+                    f"The target of {table.name} is constant: nothing correlates with it."
+                )
+        return tables
+
+    @property
+    def benchmark(self) -> Data:
+        return self.tables[0]
+
+    @cached_property
+    def transfer(self) -> tuple[Data, Data]:
+        """Training and test rows. A table other than MC30 has no twin, so it is split 70/30."""
+        if self.benchmark.name == "mc30":
+            return Data("rg65 without mc30", *without_mc30("rg65")), self.benchmark
+        X_train, X_test, y_train, y_test = split(self.benchmark, 0, 0.3)
+        name = self.benchmark.name
+        return Data(f"{name}, training", X_train, y_train), Data(f"{name}, test", X_test, y_test)
+
+    @property
+    def featured(self) -> list[str]:
+        """Those of the paper's five that are run, or else whichever are."""
+        chosen = self.parameters.optimisers
+        return [name for name in FIVE if name in chosen] or list(chosen)
+
+    @property
+    def champion(self) -> str:
+        """The optimiser of the side studies: the paper's best, if it is run."""
+        return self.featured[-1]
+
+    @cached_property
+    def exact_size(self) -> int:
+        """The largest size, up to the one asked for, at which every formula can be tried."""
+        given, (n_rows, _) = self.parameters, self.benchmark.X.shape
+        leaves, size = (
+            len(Schema.learn(self.benchmark.X).names),
+            min(given.exact_size, given.max_size),
+        )
+        while (
+            size > 1
+            and n_rows * leaves * (3 * leaves * len(given.operators)) ** (size // 2) > _ENUMERABLE
+        ):
+            size -= 1
+        return size
+
+    def estimator(self, **changes: Any) -> ParetoGP:
+        settings = {
+            field.name: getattr(self.parameters, field.name) for field in fields(ParetoSettings)
+        }
+        settings["costs"] = load_costs(self.parameters.costs)  # a run depends on it, not its path
+        return ParetoGP(**settings | changes)
+
+    def _repeated(
+        self,
+        part: str,
+        data: Data,
+        protocol: str,
+        optimiser: str,
+        metric: str,
+        labels: Any = (),
+        **changes: Any,
+    ) -> list[Task]:
+        given = self.parameters
+        arguments: dict[str, Any] = {
+            "estimator": self.estimator(optimiser=optimiser, metric=metric, **changes)
+        }
+        if protocol == "cross_validation":
+            arguments |= {"data": data, "folds": given.folds}
+        else:
+            train, test = self.transfer if protocol == "transfer" else (data, data)
+            arguments |= {"train": train, "test": test}
+        named = dict(
+            labels,
+            part=part,
+            dataset=data.name,
+            optimiser=optimiser,
+            metric=metric,
+            protocol=protocol,
+        )
+        function = folded_run if protocol == "cross_validation" else front_run
+        seeds = range(given.runs if part == "main" else min(given.runs, given.side_runs))
+        return [Task(function, arguments | {"seed": s}, named | {"seed": s}) for s in seeds]
+
+    @cached_property
+    def _tasks(self) -> list[Task]:
+        protocol: str
+        given, data, tasks = self.parameters, self.benchmark, []
+        for optimiser, metric, protocol in product(
+            given.optimisers, given.metrics, given.protocols
+        ):
+            if protocol != "cross_validation" or optimiser in self.featured:
+                tasks += self._repeated("main", data, protocol, optimiser, metric)
+        small: dict[str, Any] = {"max_size": self.exact_size, "max_constants": 0, "energy": "table"}
+        for metric in given.metrics:
+            exact = {"estimator": self.estimator(metric=metric, **small), "data": data}
+            tasks.append(Task(exact_run, exact, {"part": "exact", "metric": metric}))
+            for optimiser in given.optimisers:
+                tasks += self._repeated("small", data, "in_sample", optimiser, metric, **small)
+            for table, protocol in product(self.tables, ("in_sample", "cross_validation")):
+                tasks += self._repeated("larger", table, protocol, self.champion, metric)
+        for setting, protocol in product(GRID, ("in_sample", "transfer")):
+            for value in sorted({*GRID[setting], getattr(given, setting)}):
+                labels, change = {"setting": setting, "value": value}, {setting: value}
+                tasks += self._repeated(
+                    "grid", data, protocol, self.champion, given.metrics[0], labels, **change
+                )
+        return tasks
+
+    def tasks(self) -> list[Task]:
+        return self._tasks
+
+    @cached_property
+    def _all_runs(self) -> pd.DataFrame:
+        return pd.DataFrame(self.results(self.tasks()))
+
+    def runs(self, part: str = "main", **labels: Any) -> pd.DataFrame:
+        """A row per run with these labels. The parts are main, exact, small, larger and grid."""
+        found, wanted = self._all_runs, {"part": part, **labels}
+        for label, value in wanted.items():
+            found = found[found[label] == value]
+        if found.empty:
+            raise NotTested(
+                f"It needs runs with {', '.join(f'{k} {v}' for k, v in wanted.items())}."
+            )
+        return found
+
+    def points(self, part: str = "main", **labels: Any) -> pd.DataFrame:
+        """A row for each formula on the fronts of these runs, by default the in-sample ones."""
+        runs = self.runs(part, **({"protocol": "in_sample"} if part == "main" else {}) | labels)
+        return pd.DataFrame(
+            {"optimiser": run.optimiser, "metric": run.metric, "seed": run.seed, **point}
+            for run in runs.itertuples()
+            for point in run.front
+        )
+
+
+def _with_measures(data: Data) -> Data:
+    """A user's table whose only features are two words gets the four measures in their place."""
+    if data.X.shape[1] != 2 or not all(
+        pd.api.types.is_string_dtype(data.X[name]) for name in data.X
+    ):
+        return data
+    try:
+        rows = [measures(str(first), str(second)) for first, second in data.X.to_numpy()]
+    except InputError as error:
+        raise InputError(f"{data.name} is read as pairs of words, but {error}") from None
+    words = pd.MultiIndex.from_frame(data.X)
+    return Data(data.name, pd.DataFrame(rows, words), data.y.set_axis(words))
