@@ -137,7 +137,7 @@ def _survey(
     """The distinct vectors, and the best-aligned usable pairs that the newcomers among them make."""
     count, scratch = len(vectors), np.empty(vectors.shape[1])
     squares, slants = np.empty(count), np.empty(count)
-    distinct, n_distinct = np.empty(count, np.int64), 0
+    distinct, rivals, n_distinct = np.empty(count, np.int64), np.empty(count, np.int64), 0
     pairs, pair_slants = np.zeros((PAIRS_TRIED + 1, 2), np.int64), np.empty(PAIRS_TRIED + 1)
     n_pairs = 0
     for new in range(count):
@@ -154,18 +154,20 @@ def _survey(
         if not fresh:
             continue
         if new >= n_stored:
-            for i in ascending(slants[:n_distinct]):
-                if n_pairs == PAIRS_TRIED and slants[i] >= pair_slants[n_pairs - 1]:
-                    break
+            bar, n_rivals = pair_slants[n_pairs - 1] if n_pairs == PAIRS_TRIED else np.inf, 0
+            for i in range(n_distinct):
+                slants[n_rivals], rivals[n_rivals] = slants[i], distinct[i]
+                n_rivals += slants[n_rivals] < bar
+            for i in ascending(slants[:n_rivals]):
                 k = estimate_k(
-                    vectors[new], vectors[distinct[i]], counts, by_median, delta_k, scratch
+                    vectors[new], vectors[rivals[i]], counts, by_median, delta_k, scratch
                 )
                 if k == k:
                     at = n_pairs
                     while at and slants[i] < pair_slants[at - 1]:
                         pairs[at, 0], pairs[at, 1] = pairs[at - 1, 0], pairs[at - 1, 1]
                         pair_slants[at], at = pair_slants[at - 1], at - 1
-                    pairs[at, 0], pairs[at, 1], pair_slants[at] = new, distinct[i], slants[i]
+                    pairs[at, 0], pairs[at, 1], pair_slants[at] = new, rivals[i], slants[i]
                     n_pairs = min(n_pairs + 1, PAIRS_TRIED)
                     break
         distinct[n_distinct], n_distinct = new, n_distinct + 1

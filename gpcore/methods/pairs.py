@@ -53,7 +53,9 @@ class Pairs(NamedTuple):
 
 def members(pairs: Ints) -> Ints:
     """The indices of the trees that make up these pairs."""
-    return (2 * pairs[:, None] + (0, 1)).ravel()
+    trees = np.repeat(2 * pairs, 2)
+    trees[1::2] += 1
+    return trees
 
 
 def together(*groups: Pairs) -> Pairs:

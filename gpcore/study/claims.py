@@ -1,9 +1,14 @@
 """Verdicts on a paper's claims, by one rule."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import wraps
 from typing import Any, NamedTuple
 
 import pandas as pd
+
+from gpcore.study.report import plain, say
+
+Outcome = tuple[Sequence[bool], str]  # whether each check passed, and the evidence
 
 
 class NotTested(Exception):
@@ -13,7 +18,7 @@ class NotTested(Exception):
 class Claim(NamedTuple):
     id: str
     claim: str
-    test: Callable[[Any], tuple[Sequence[bool], str]]  # study → each check's outcome, and evidence
+    test: Callable[[Any], Outcome]
 
 
 def verdict(checks: Sequence[bool]) -> str:
@@ -41,3 +46,16 @@ def summary(claims: pd.DataFrame) -> str:
     groups = claims.groupby("verdict")["id"].agg(", ".join)
     order = ["holds", "partly", "does not hold", "not tested"]
     return " ".join(f"**{name.capitalize()}:** {groups[name]}." for name in order if name in groups)
+
+
+def optional(show: Callable[..., Any]) -> Callable[..., Any]:
+    """Makes a table or figure say what it lacks, when a study was run without some method."""
+
+    @wraps(show)
+    def shown(*arguments: Any) -> Any:
+        try:
+            return show(*arguments)
+        except NotTested as reason:
+            return say(f"Left out. {plain(reason)}")
+
+    return shown

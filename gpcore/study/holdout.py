@@ -4,6 +4,7 @@ import math
 import time
 import warnings
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -38,9 +39,18 @@ def seeded_copy(estimator: Any, seed: int) -> Any:
     return clone(estimator).set_params(**dict.fromkeys(seeds, seed))
 
 
-def holdout_run(estimator: Any, data: Data, seed: int, test_size: float) -> Result:
-    """Any regressor's errors and CPU time, and for one of ours its curves and formula too."""
-    X_train, X_test, y_train, y_test = split(data, seed, test_size)
+def holdout_run(
+    estimator: Any,
+    data: Data,
+    seed: int,
+    test_size: float,
+    examine: Callable[[Any, list[Any]], Result] | None = None,
+) -> Result:
+    """Any regressor's errors and CPU time, and for one of ours its curves and formula too.
+
+    `examine` adds what it finds, given the fitted estimator and the split.
+    """
+    X_train, X_test, y_train, y_test = parts = split(data, seed, test_size)
     estimator = seeded_copy(estimator, seed)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -54,6 +64,7 @@ def holdout_run(estimator: Any, data: Data, seed: int, test_size: float) -> Resu
             result = {"seconds": time.thread_time() - started, "size": None}
         result["train_rmse"] = rmse(estimator.predict(X_train), y_train)
         result["test_rmse"] = rmse(estimator.predict(X_test), y_test)
+        result |= examine(estimator, parts) if examine else {}
     return result | {"warnings": sorted({str(warning.message) for warning in caught})}
 
 

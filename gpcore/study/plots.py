@@ -31,6 +31,7 @@ _METHODS = {
     "esagp1": ("ESAGP-1", PALETTE[5]),
     "esagp2": ("ESAGP-2", PALETTE[6]),
     "pogp": ("POGP", PALETTE[7]),
+    "pareto": ("ParetoGP", "#AA4499"),
     "multi_align": ("MultiAlign", PALETTE[8]),
     "ensemble": ("PrunedEnsemble", PALETTE[9]),
     "mean": ("Mean predictor", "#000000"),

@@ -65,17 +65,18 @@ def named_baselines(names: Sequence[str]) -> dict[str, Any]:
 
 
 def holdout_tasks(
-    methods: Mapping[str, Any], tables: Sequence[Data], runs: int, test_size: float, **labels: Any
+    methods: Mapping[str, Any], tables: Sequence[Data], seeds: range, test_size: float, **more: Any
 ) -> list[Task]:
+    """A task per table, method and seed. `more` goes to `holdout_run`."""
     return [
         Task(
             holdout_run,
-            {"estimator": estimator, "data": data, "seed": seed, "test_size": test_size},
-            {**labels, "dataset": data.name, "method": name, "seed": seed},
+            {"estimator": estimator, "data": data, "seed": seed, "test_size": test_size, **more},
+            {"dataset": data.name, "method": name, "seed": seed},
         )
         for data in tables
         for name, estimator in methods.items()
-        for seed in range(runs)
+        for seed in seeds
     ]
 
 
@@ -103,7 +104,7 @@ class Comparison:
         ]
         return pd.DataFrame(self._results, columns=columns).astype({"size": "Int64"})
 
-    def _of(self, dataset: str, method: str) -> list[Result]:
+    def records(self, dataset: str, method: str) -> list[Result]:
         found = [r for r in self._results if r["dataset"] == dataset and r["method"] == method]
         if not found:
             raise NotTested(f"It needs runs of {method} on {dataset}.")
@@ -111,14 +112,14 @@ class Comparison:
 
     def values(self, dataset: str, method: str, column: str = "test_rmse") -> Any:
         """A value per seed."""
-        return np.array([result[column] for result in self._of(dataset, method)], float)
+        return np.array([result[column] for result in self.records(dataset, method)], float)
 
     def median(self, dataset: str, method: str, column: str = "test_rmse") -> float:
         return float(np.median(self.values(dataset, method, column)))
 
     def curves(self, dataset: str, method: str, column: str = "test_rmse") -> Any:
         """A row per seed and a column per generation. A run that ended early keeps its last value."""
-        curves = [result.get("curves", {}).get(column) for result in self._of(dataset, method)]
+        curves = [result.get("curves", {}).get(column) for result in self.records(dataset, method)]
         if None in curves:
             raise NotTested(f"{method} keeps no history of {column}.")
         length = max(map(len, curves))
@@ -182,5 +183,5 @@ def compare(
     tables = load_all(
         [datasets] if isinstance(datasets, str | Path) else datasets, target, test_size
     )
-    tasks = holdout_tasks(named_baselines(baselines) | estimators, tables, runs, test_size)
+    tasks = holdout_tasks(named_baselines(baselines) | estimators, tables, range(runs), test_size)
     return Comparison(run(tasks, Workspace.of(out, jobs, scheduler)))

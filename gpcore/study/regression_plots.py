@@ -67,7 +67,7 @@ def curves(comparison: Any, column: str, methods: Sequence[str]) -> tuple[Figure
             for name in comparison.baselines:
                 levels.append(level := comparison.median(dataset, name, column))
                 axes.axhline(level, color=colour(name), ls=DASHES[name], lw=1.2, label=label(name))
-            _frame(axes.set_ylim, levels)
+            frame(axes.set_ylim, levels)
         axes.set(
             title=literal(title(dataset)), xlabel="Generation", ylabel=axis_label(dataset, column)
         )
@@ -86,7 +86,7 @@ def final_errors(comparison: Any, methods: Sequence[str]) -> tuple[Figure, pd.Da
         samples = [comparison.values(dataset, method) for method in methods]
         boxes(axes, samples, [label(m) for m in methods], [colour(m) for m in methods])
         spread = quartiles(np.transpose(samples))
-        _frame(axes.set_xlim, [*spread["q1"], *np.minimum(spread["q3"], 1.5 * spread["median"])])
+        frame(axes.set_xlim, [*spread["q1"], *np.minimum(spread["q3"], 1.5 * spread["median"])])
         axes.set(title=literal(title(dataset)), xlabel=axis_label(dataset, "test_rmse"))
     figure.suptitle("Test RMSE of each run, with the median and quartiles")
     runs = comparison.runs
@@ -95,7 +95,7 @@ def final_errors(comparison: Any, methods: Sequence[str]) -> tuple[Figure, pd.Da
     ]
 
 
-def _frame(set_limits: Any, levels: Sequence[float]) -> None:
+def frame(set_limits: Any, levels: Sequence[float]) -> None:
     if finite := [level for level in levels if level < 1e290]:
         low, high = min(finite), max(finite)
         margin = 0.15 * (high - low) or 0.1 * high or 1.0

@@ -1,6 +1,6 @@
 """The alignment paper's claims, and the checks that each must pass. docs/alignment.md lists them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import combinations, product
 
 import numpy as np
@@ -8,13 +8,12 @@ import pandas as pd
 from scipy import stats
 
 from gpcore.study.alignment.study import ESAGP, NEW, OLD
-from gpcore.study.claims import Claim, NotTested, judge
+from gpcore.study.claims import Claim, NotTested, Outcome, judge
 from gpcore.study.plots import label
 from gpcore.study.regression import PAPER_SETS, Comparison
 from gpcore.study.regression_plots import title
 from gpcore.study.statistics import LEVEL, lilliefors
 
-Outcome = tuple[Sequence[bool], str]
 BIO, TOXICITY, PPB, ENERGY = PAPER_SETS
 BETA, WINDOW = 50, 10  # the paper's switch, and the generations on either side that show a step
 NEAR, HUGE = 0.02, 1000  # how near k is to 0 or 1, and how many times the target's size is huge

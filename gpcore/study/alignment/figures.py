@@ -8,9 +8,9 @@ import pandas as pd
 from gpcore.study import regression_plots
 from gpcore.study.alignment.claims import NEAR
 from gpcore.study.alignment.study import ESAGP, OLD, Alignment
+from gpcore.study.claims import optional
 from gpcore.study.plots import band, boxes, colour, label, legend_below, literal, panels, quartiles
 from gpcore.study.regression_plots import axis_label, title
-from gpcore.study.report import say
 
 _FIGURES = {
     1: ("fig1_training", "train_rmse", ESAGP),
@@ -61,11 +61,10 @@ def times(study: Alignment) -> Any:
     return study.report.figure("times", figure, runs.runs[["dataset", "method", "seed", "seconds"]])
 
 
+@optional
 def pogp_failures(study: Alignment) -> Any:
     """Where each POGP run ends: its k against its worse expression's error."""
     runs = study.comparison
-    if "pogp" not in runs.methods:
-        return say("POGP is not among the methods.")
     figure, all_axes = panels(len(runs.datasets), size=(4.8, 2.8))
     numbers = []
     for axes, dataset in zip(all_axes, runs.datasets, strict=True):
@@ -95,11 +94,10 @@ def pogp_failures(study: Alignment) -> Any:
     return study.report.figure("pogp_failures", figure, pd.concat(numbers))
 
 
+@optional
 def selection_pressure(study: Alignment) -> Any:
     """The share of all selections that goes to the nested tournament's favourite."""
     runs = study.comparison
-    if "nested_align" not in runs.methods:
-        return say("Nested_Align is not among the methods.")
     given = study.parameters
     plain_share = 1 - (1 - 1 / given.population_size) ** given.tournament_size
     figure, all_axes = panels(len(runs.datasets), size=(4.8, 2.4))

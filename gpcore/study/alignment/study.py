@@ -54,7 +54,7 @@ class Alignment(Study[AlignmentParameters]):
         methods = {name: given.estimator(name) for name in given.methods} | named_baselines(
             given.baselines
         )
-        return holdout_tasks(methods, self.tables, given.runs, given.test_size)
+        return holdout_tasks(methods, self.tables, range(given.runs), given.test_size)
 
     @cached_property
     def comparison(self) -> Comparison:

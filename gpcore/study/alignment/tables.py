@@ -8,7 +8,7 @@ import pandas as pd
 from gpcore.study import statistics
 from gpcore.study.alignment import claims
 from gpcore.study.alignment.study import Alignment
-from gpcore.study.claims import NotTested
+from gpcore.study.claims import optional
 from gpcore.study.plots import label
 from gpcore.study.regression_plots import title
 from gpcore.study.report import plain, say, show
@@ -76,7 +76,7 @@ def datasets(study: Alignment) -> Any:
     return study.report.table("table2_datasets", table, dict.fromkeys(columns[-2:], "{:.4g}"))
 
 
-def medians(study: Alignment, column: str = "test_rmse") -> Any:
+def medians(study: Any, column: str = "test_rmse") -> Any:
     """Each method's median, with each data set's lowest in bold."""
     table = study.comparison.summary(column).rename(columns=title)
     best = table.iloc[:, 1:] == table.iloc[:, 1:].min()
@@ -165,11 +165,9 @@ def against_baselines(study: Alignment) -> Any:
     return study.report.table("against_baselines", pd.DataFrame(lines, columns=columns))
 
 
+@optional
 def pogp_failures(study: Alignment) -> Any:
-    try:
-        found = {title(d): claims.failures(study.comparison, d) for d in study.comparison.datasets}
-    except NotTested as reason:
-        return say(plain(reason))
+    found = {title(d): claims.failures(study.comparison, d) for d in study.comparison.datasets}
     counts = {
         name: {"runs": len(t), **t.sum(), "any": t.any(axis=1).sum()} for name, t in found.items()
     }
