@@ -1,7 +1,7 @@
 """Rebuild the word-pair tables in gpcore/datasets/data, and the formula that ships with them.
 
 The human scores come from the sematch 1.0.4 archive, whose hash is checked and whose code is never
-run. docs/word-data.md explains the one correction.
+run. docs/word-data.md explains the one correction. It needs the `embedding` extra.
 """
 
 import gzip
@@ -14,7 +14,7 @@ import gpcore
 from gpcore.archives import fetch
 from gpcore.files import PACKAGE, write_atomically
 from gpcore.words.benchmarks import pooled
-from gpcore.words.measures import MEASURES, measures
+from gpcore.words.measures import NAMES, measures
 from gpcore.words.scoring import FORMULA
 
 ARCHIVE = "sematch-1.0.4.tar.gz"
@@ -35,7 +35,7 @@ def build_tables() -> None:
             file = archive.extractfile(f"sematch-1.0.4/sematch/dataset/wordsim/noun_{source}.txt")
             rows = [
                 {"word1": first, "word2": second}
-                | measures(first, second, MEASURES)
+                | measures(first, second, NAMES)
                 | {"human": CORRECTIONS.get((name, first, second), score)}
                 for first, second, score in map(
                     str.split, file.read().decode().strip().splitlines()

@@ -12,6 +12,7 @@ from itertools import product
 from typing import Any
 
 from gpcore.errors import unknown
+from gpcore.words.embedding import cosine
 from gpcore.words.wordnet import information_content, senses
 
 Sense = Any
@@ -28,9 +29,10 @@ def measures(first: str, second: str, names: Iterable[str] = PAPER_MEASURES) -> 
     left, right = senses(first), senses(second)
     found = {}
     for name in names:
-        if name not in MEASURES:
-            raise unknown("measure", name, MEASURES)
-        found[name] = round(MEASURES[name](left, right), 10)  # the last bits follow the C library
+        if name not in NAMES:
+            raise unknown("measure", name, NAMES)
+        value = cosine(first, second) if name == EMBEDDING else MEASURES[name](left, right)
+        found[name] = round(value, 10)  # the last bits follow the C library
     return found
 
 
@@ -133,3 +135,5 @@ MEASURES: dict[str, Measure] = {
     },
     "usual": usual,
 }
+EMBEDDING = "minilm"
+NAMES = (*MEASURES, EMBEDDING)

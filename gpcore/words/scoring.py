@@ -9,7 +9,7 @@ import pandas as pd
 
 from gpcore.errors import DataWarning, InputError
 from gpcore.expression.model import Model
-from gpcore.words.measures import MEASURES, PAPER_MEASURES, measures
+from gpcore.words.measures import NAMES, PAPER_MEASURES, measures
 from gpcore.words.wordnet import UnknownWord
 
 FORMULA = Path(__file__).with_name("formula.json")
@@ -30,10 +30,10 @@ def similarity(pairs: Iterable[tuple[str, str]], model: Model | None = None) -> 
     """
     model = model or shipped_model()
     needed = [model.schema.names[j] for j in model.used]
-    if foreign := [name for name in needed if name not in MEASURES]:
+    if foreign := [name for name in needed if name not in NAMES]:
         raise InputError(
             f"The model reads {', '.join(map(repr, foreign))}, but a model of word pairs may only "
-            f"read {', '.join(MEASURES)}."
+            f"read {', '.join(NAMES)}."
         )
     names = list(dict.fromkeys([*PAPER_MEASURES, *needed]))
     words, rows = pd.DataFrame(list(pairs), columns=["word1", "word2"]), []

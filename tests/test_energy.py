@@ -1,0 +1,173 @@
+"""pyRAPL's own code runs here, on a fake counter tree and a fake clock."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+import gpcore
+from gpcore.cli import main
+from gpcore.energy import load_costs, meters, model_energy
+from gpcore.energy.costs import NODES
+from gpcore.energy.meters import find_meter
+from gpcore.errors import InputError, RunError
+
+IDLE_WATTS, BUSY_WATTS, CALL_SECONDS = 3.0, 20.0, 0.004
+JOULES = (BUSY_WATTS - IDLE_WATTS) * CALL_SECONDS
+
+
+class Machine:
+    """Sockets whose counters advance with the clock, which only sleep and work move."""
+
+    def __init__(self, root, patch):
+        self.root, self.now, self.counters, self.denied, self.stuck = root, 0.0, {}, False, False
+        self.wrap = 2**38
+        rapl = meters._import_pyrapl()
+        exists = SimpleNamespace(exists=lambda path: self.path(path).exists())
+        clock = SimpleNamespace(
+            perf_counter=lambda: self.now, thread_time=lambda: self.now, sleep=self.advance
+        )
+        patch.setattr(rapl.device_api, "open", self.open, raising=False)
+        patch.setattr(rapl.device_api, "os", SimpleNamespace(path=exists))
+        patch.setattr(rapl.measurement, "time_ns", lambda: self.now * 1e9)
+        patch.setattr(rapl, "_sensor", None)
+        patch.setattr(meters, "time", clock)
+
+    def path(self, name):
+        return self.root / name.lstrip("/")
+
+    def write(self, name, text):
+        self.path(name).parent.mkdir(parents=True, exist_ok=True)
+        self.path(name).write_text(f"{text}\n")
+
+    def open(self, name, mode="r"):
+        if self.denied and name.endswith("energy_uj"):
+            raise PermissionError(13, "Permission denied", name)
+        # Like sysfs, and unlike a buffered file, it gives the current value after each seek.
+        self.path(name).stat()
+        return SimpleNamespace(readline=self.path(name).read_text, seek=lambda *_: None)
+
+    def fit(self, sockets, counters=True):
+        self.write("/sys/devices/system/cpu/present", f"0-{2 * sockets - 1}")
+        for cpu in range(2 * sockets):
+            self.write(f"/sys/devices/system/cpu/cpu{cpu}/topology/physical_package_id", cpu // 2)
+        for socket in range(sockets * counters):
+            folder = f"/sys/class/powercap/intel-rapl/intel-rapl:{socket}"
+            self.write(f"{folder}/name", f"package-{socket}")
+            self.counters[f"{folder}/energy_uj"] = 500_000 * socket
+        self.advance(0)
+
+    def advance(self, seconds, watts=IDLE_WATTS):
+        self.now += seconds
+        for name in self.counters:
+            self.counters[name] += 0 if self.stuck else round(watts * seconds * 1e6)
+            self.write(name, self.counters[name] % self.wrap)
+
+    def work(self):
+        self.advance(CALL_SECONDS, BUSY_WATTS)
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    return Machine(tmp_path, monkeypatch)
+
+
+@pytest.mark.parametrize("wraps", [False, True])
+@pytest.mark.parametrize("sockets", [1, 2])
+def test_counters_give_joules_above_idle(machine, sockets, wraps):
+    machine.wrap = 3_700_000 if wraps else machine.wrap
+    machine.fit(sockets)
+    reading = find_meter().measure(machine.work, rounds=9)
+    assert wraps == (min(machine.counters.values()) > 2 * machine.wrap)
+    assert reading == (pytest.approx(sockets * JOULES), pytest.approx(0, abs=1e-9), "rapl")
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        ("not linux", "no readable"),
+        ("absent", "no readable"),
+        ("denied", "may not read"),
+        ("stuck", "do not advance"),
+        ("garbled", "no readable"),
+    ],
+)
+def test_without_counters_energy_is_a_labelled_estimate(machine, fault, reason):
+    machine.denied, machine.stuck = fault == "denied", fault == "stuck"
+    if fault != "not linux":
+        machine.fit(1, counters=fault != "absent")
+    if fault == "garbled":
+        machine.write(machine.counters.popitem()[0], "")
+    meter = find_meter()
+    assert reason in meter.reason
+    joules, _, source = meter.measure(machine.work)
+    assert (joules, source) == (pytest.approx(meters.WATTS * CALL_SECONDS), "estimated")
+
+
+def test_counters_that_fail_later_never_read_as_zero(machine):
+    machine.fit(1)
+    meter = find_meter()
+    with pytest.raises(RunError, match="no more than idle"):
+        meter.measure(lambda: machine.advance(CALL_SECONDS, IDLE_WATTS / 2))
+    machine.stuck = True
+    with pytest.raises(RunError, match="do not advance"):
+        meter.measure(machine.work)
+
+
+def test_the_advice_is_given_once(machine, capsys):
+    meters.best_meter.cache_clear()
+    meters.best_meter(), meters.best_meter()
+    meters.best_meter.cache_clear()
+    assert capsys.readouterr().err.count("For real readings") == 1
+
+
+def test_importing_pyrapl_is_silent_and_leaves_logging_alone():
+    code = "import logging, gpcore.energy.meters as m; m.find_meter(); print(logging.root.handlers)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("[]\n", "")
+
+
+def test_a_models_energy_is_the_sum_over_its_nodes():
+    joules = load_costs().joules
+    expected = (
+        joules["max"] + joules["exp"] + joules["mul"] + 2 * joules["variable"] + joules["constant"]
+    )
+    assert model_energy(gpcore.parse("max(exp(a), 2 * b)")) == (
+        pytest.approx(expected, abs=1e-15),
+        load_costs().source,
+    )
+
+
+def test_a_calibrated_table_drives_the_search(tmp_path, monkeypatch, capsys, smooth):
+    monkeypatch.setattr(meters.Meter, "window", 1e-5)
+    main(["calibrate", "--out", str(path := tmp_path / "costs.json")])
+    costs = load_costs(path)
+    assert costs.source in capsys.readouterr().out and tuple(costs.joules) == NODES
+    for row in (
+        gpcore.ParetoGP(costs=path, evaluations=200, random_state=0)
+        .fit(*smooth)
+        .front_.itertuples()
+    ):
+        assert row.energy == model_energy(gpcore.parse(row.formula), costs)[0]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (None, "cannot be read"),
+        (lambda table: [table], "not a table"),
+        (lambda table: table | {"joules": {"add": 1e-9}}, "no entry for sub"),
+        (lambda table: table | {"joules": table["joules"] | {"add": 0}}, "greater than"),
+        (lambda table: table | {"source": "guess"}, "source"),
+    ],
+)
+def test_a_bad_cost_table_is_refused(tmp_path, change, cause):
+    path = tmp_path / "costs.json"
+    if change:
+        shipped = Path(meters.__file__).with_name("costs.json")
+        path.write_text(json.dumps(change(json.loads(shipped.read_text()))))
+    with pytest.raises(InputError, match=cause):
+        load_costs(path)
