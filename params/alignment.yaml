@@ -19,7 +19,7 @@ crossover_rate: 0.9
 mutation_rate: 0.1
 blend_rate: 0.0
 delta_k: 0.02
-alpha: 1
+redraws: 1
 
 # Left open by the paper
 elitism: true

@@ -110,10 +110,10 @@ def test_drawing_from_the_chances_matches_playing_tournaments():
 
 
 @pytest.mark.parametrize("method", [gpcore.Align, gpcore.NestedAlign])
-@pytest.mark.parametrize("alpha", [1, 2])
-def test_no_pair_ever_has_a_barred_k(method, alpha, smooth):
+@pytest.mark.parametrize("redraws", [1, 2])
+def test_no_pair_ever_has_a_barred_k(method, redraws, smooth):
     X, y = smooth
-    search = method(population_size=30, generations=5, delta_k=0.2, alpha=alpha, random_state=0)
+    search = method(population_size=30, generations=5, delta_k=0.2, redraws=redraws, random_state=0)
     for generation in search.evolve(X, y):
         errors = evaluate(generation.state.trees, X.T.copy()) - y
         k = np.median(errors[::2] / errors[1::2], axis=1)

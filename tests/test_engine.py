@@ -26,7 +26,7 @@ ORACLE = {
     "square": np.square,
     "sqrt": lambda a: np.abs(a) ** 0.5,
     "aq": lambda a, b: a / np.sqrt(1 + b * b),
-    "clip": np.clip,
+    "clip": lambda a, b, c: np.clip(np.where(np.isnan(a), b, a), b, c),
     "exp": lambda a: np.exp(a.clip(-100, 100)),
     "log": lambda a: np.where(a == 0, 0.0, np.log(np.abs(a))),
     "sin": np.sin,

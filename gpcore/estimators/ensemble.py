@@ -13,6 +13,7 @@ from gpcore.compiled import Floats
 from gpcore.errors import InputError
 from gpcore.estimators.base import Evolver
 from gpcore.expression.chance import Rng
+from gpcore.expression.operators import FIRST_VARIABLE
 from gpcore.methods.ensemble.search import ROUND, EnsembleGeneration, EnsembleSettings, ensemble
 from gpcore.methods.generation import Checkpoint, Generation
 from gpcore.methods.rows import Rows
@@ -36,7 +37,7 @@ class PrunedEnsemble(Evolver, EnsembleSettings):
     members_ : DataFrame
         The `kind`, `weight`, `size` and `model` of each member that was kept.
     feature_usage_ : Series
-        For each column, the share of those members that read it.
+        Each column's share of all the variables written in those members.
     """
 
     def search(self, rows: Rows, rng: Rng, resume: Checkpoint | None) -> Iterator[Generation]:
@@ -65,9 +66,10 @@ class PrunedEnsemble(Evolver, EnsembleSettings):
             {"kind": kinds, "weight": self.model_.weights, "size": sizes, "model": members}
         )
         sources = rows.schema.sources
-        readers = Counter(column for m in members for column in {sources[j] for j in m.used})
-        shares = {column: readers[column] / len(members) for column in rows.schema.columns}
-        self.feature_usage_ = pd.Series(shares, name="share of members")
+        codes = self.model_.forest.codes
+        uses = Counter(sources[j] for j in codes[codes >= FIRST_VARIABLE] - FIRST_VARIABLE)
+        shares = {column: uses[column] / (uses.total() or 1) for column in rows.schema.columns}
+        self.feature_usage_ = pd.Series(shares, name="share of uses")
 
     def _n_generations(self) -> int:
         return (self.n_members - 1) // ROUND

@@ -131,5 +131,5 @@ def _apply(code: int, s: Floats, a: int, b: int, c: int, r: int, size: int) -> N
         for i in range(size):
             s[r + i] = -s[a + i]
     else:
-        for i in range(size):
-            s[r + i] = _lesser(_greater(s[a + i], s[b + i]), s[c + i])
+        for i in range(size):  # NaN from an overflow becomes the lower limit
+            s[r + i] = _lesser(s[a + i] if s[a + i] > s[b + i] else s[b + i], s[c + i])

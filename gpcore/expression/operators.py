@@ -53,7 +53,10 @@ OPERATORS = (
     Operator("logistic", 1, r"\sigma\left(#0\right)", f"1.0 / (1.0 + {_EXP.format('-a')})"),
     Operator("neg", 1, r"\left(-\left(#0\right)\right)", "-a"),
     Operator(
-        "clip", 3, r"\operatorname{clip}\left(#0, #1, #2\right)", "np.minimum(np.maximum(a, b), c)"
+        "clip",
+        3,
+        r"\operatorname{clip}\left(#0, #1, #2\right)",
+        "np.minimum(np.where(a > b, a, b), c)",
     ),
 )
 CODES = {operator.name: code for code, operator in enumerate(OPERATORS)}

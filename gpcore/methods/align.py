@@ -39,7 +39,7 @@ from gpcore.methods.settings import Count, CountOrZero, DeltaK
 @dataclass(kw_only=True, eq=False, repr=False)
 class AlignSettings(PairSettings):
     delta_k: DeltaK = 0.02
-    alpha: Annotated[int, Field(ge=1, le=2)] = 1
+    redraws: Annotated[int, Field(ge=1, le=2)] = 1  # the paper's α
     max_retries: Count = 100
 
 
@@ -124,7 +124,7 @@ def _initialise(
         if not (count := len(pairs.traits)):
             break
         chosen = np.arange(2 * count)
-        redrawn = chosen if settings.alpha == 2 else chosen[::2] + (uniforms(rng, count) < 0.5)
+        redrawn = chosen if settings.redraws == 2 else chosen[::2] + (uniforms(rng, count) < 0.5)
         # Drawn from a whole ramp, so that a lone redraw is not always of depth 1.
         fresh = ramped(
             rng, parts, 2 * settings.initial_depth * len(redrawn), settings.initial_depth

@@ -20,7 +20,7 @@ _PAPER_SETTINGS = {
     "max_depth": ("Greatest depth in evolution", 17),
     "initial_depth": ("Greatest depth at initialisation (ramped half-and-half)", 6),
     "delta_k": ("δk, the rejection radius", 0.02),
-    "alpha": ("α, expressions redrawn in a repair", 1),
+    "redraws": ("α, expressions redrawn in a repair", 1),
     "tournament_size": ("Tournament size", 5),
     "layer_size": ("Tournament size in each nested layer", 10),
     "crossover_rate": ("Crossover rate of standard GP", 0.9),

@@ -81,11 +81,11 @@ def make_up(study: Beyond) -> Any:
         weights, usage = (
             pd.DataFrame([r[key] for r in records]).fillna(0).mean() for key in ("kinds", "usage")
         )
-        most = ", ".join(f"{name} ({share:.0%})" for name, share in usage.nlargest(3).items())
+        most = ", ".join(f"{name} ({share:.1%})" for name, share in usage.nlargest(3).items())
         shares = {
             text: weights.get(kind, 0.0) / (weights.sum() or 1.0) for kind, text in kinds.items()
         }
-        rows.append({"data set": title(dataset), **shares, "columns read by most members": most})
+        rows.append({"data set": title(dataset), **shares, "columns used most": most})
     return study.report.table(
         "ensemble_make_up", pd.DataFrame(rows), dict.fromkeys(kinds.values(), "{:.0%}")
     )

@@ -1,0 +1,233 @@
+"""What every estimator promises, whatever its search."""
+
+import pickle
+import random
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+import gpcore
+from gpcore.expression.operators import CODES
+from gpcore.methods.generation import Generation
+from gpcore.study.holdout import rmse
+
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::gpcore.errors.SearchWarning", "error::RuntimeWarning"
+)
+SMALL = {"population_size": 20, "generations": 6, "random_state": 0}
+PAPER = {
+    "stgp": gpcore.StandardGP(**SMALL),
+    "gsgp": gpcore.GSGP(**SMALL),
+    "esagp1": gpcore.ESAGP(dimension=1, **SMALL),
+    "esagp2": gpcore.ESAGP(dimension=2, **SMALL),
+    "pogp": gpcore.POGP(**SMALL),
+    "align": gpcore.Align(**SMALL),
+    "nested_align": gpcore.NestedAlign(**SMALL),
+    "nested_align_3": gpcore.NestedAlign(switch_at=3, **SMALL),
+}
+EVERY = PAPER | {
+    "multi_align": gpcore.MultiAlign(generations=0, max_size=30, random_state=0),
+    "ensemble": gpcore.PrunedEnsemble(n_members=3, random_state=0),
+}
+
+
+@pytest.fixture(params=EVERY)
+def estimator(request):
+    return clone(EVERY[request.param])
+
+
+@pytest.fixture(params=PAPER)
+def paper_estimator(request):
+    return clone(PAPER[request.param])
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_scikit_learn_checks_pass(estimator):
+    results = check_estimator(estimator, on_fail=None)
+    assert len(results) > 40
+    assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
+
+
+def test_reported_error_and_size_are_the_models(estimator, smooth):
+    X, y = smooth
+    model = estimator.fit(X, y).model_
+    assert estimator.history_["train_rmse"].iloc[-1] == pytest.approx(rmse(model.predict(X), y))
+    assert gpcore.parse(str(model)).size == model.size
+    assert (estimator.history_["mean_size"] >= 1).all()
+
+
+def test_a_seed_repeats_whatever_the_threads_or_row_order(estimator):
+    numbers = np.random.default_rng(0)
+    X, order = numbers.uniform(1, 3, (2500, 2)), numbers.permutation(2500)
+    y = X[:, 0] / X[:, 1] + numbers.normal(size=2500)
+    first = clone(estimator).fit(X, y)
+    again = estimator.set_params(n_jobs=2).fit(X[order], y[order])
+    assert str(first.model_) == str(again.model_)
+    pd.testing.assert_frame_equal(first.history_, again.history_, check_exact=True)
+
+
+def test_a_fit_leaves_global_generators_alone(estimator, smooth):
+    before = random.getstate(), np.random.get_state()[1].tolist(), np.random.get_state()[2]
+    estimator.set_params(random_state=None).fit(*smooth)
+    assert before == (
+        random.getstate(),
+        np.random.get_state()[1].tolist(),
+        np.random.get_state()[2],
+    )
+
+
+def test_the_targets_container_makes_no_difference(estimator, smooth):
+    X, y = smooth
+    forms = [y, list(y), pd.Series(y, index=range(100, 160)), pd.DataFrame({"y": y})]
+    assert len({str(estimator.fit(X, form).model_) for form in forms}) == 1
+
+
+@pytest.mark.parametrize("rows", [1, 2, 5, 30])
+def test_constant_targets_columns_and_few_rows_still_fit(estimator, rows, smooth):
+    X, y = smooth[0][:rows], smooth[1][:rows]
+    for features, target in [(X, y), (X, np.full(rows, 3.0)), (X, np.zeros(rows)), (0 * X, y)]:
+        assert np.isfinite(estimator.fit(features, target).predict(features)).all()
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e-9, 1e12, 1e200])
+@pytest.mark.parametrize("name", ["stgp", "align", "nested_align_3", "multi_align", "ensemble"])
+def test_very_large_and_small_targets_are_learnt(name, scale, smooth):
+    X, _ = smooth
+    y, estimator = X[:, 0] * X[:, 1], clone(EVERY[name])
+    if name in PAPER:
+        estimator.set_params(population_size=100, generations=40)
+    assert rmse(estimator.fit(X, y * scale).predict(X) / scale, y) < 0.5 * y.std()
+
+
+def test_overflow_never_stalls_a_search(estimator, smooth):
+    X, y = smooth
+    history = estimator.fit(np.c_[X, X[:, 0] * 1e250], y).history_
+    assert not history["train_rmse"].isna().any()
+
+
+def test_columns_are_matched_by_name(estimator, smooth):
+    X = pd.DataFrame(smooth[0], columns=["width", "depth (m)", "lambda"])
+    predicted = estimator.fit(X, smooth[1]).predict(X)
+    np.testing.assert_array_equal(estimator.predict(X.iloc[:, ::-1].assign(extra=1)), predicted)
+
+
+@pytest.mark.parametrize("pause", [2, 4])
+def test_a_warm_start_equals_one_longer_fit_even_after_pickling(paper_estimator, pause, smooth):
+    whole = clone(paper_estimator).fit(*smooth)
+    paused = pickle.loads(pickle.dumps(paper_estimator.set_params(generations=pause).fit(*smooth)))
+    resumed = paused.set_params(generations=6, warm_start=True).fit(*smooth)
+    assert str(resumed.model_) == str(whole.model_)
+    pd.testing.assert_frame_equal(resumed.history_, whole.history_)
+
+
+def test_a_warm_start_takes_new_rows_and_a_new_population_size(paper_estimator, smooth):
+    X, y = smooth
+    paper_estimator.fit(X[:30], y[:30]).set_params(
+        generations=9, population_size=25, warm_start=True
+    ).fit(X, y)
+    assert list(paper_estimator.history_["generation"]) == list(range(10))
+    assert paper_estimator.history_["train_rmse"].iloc[-1] == pytest.approx(
+        rmse(paper_estimator.predict(X), y)
+    )
+
+
+@pytest.mark.parametrize("name", [name for name in PAPER if name != "pogp"])
+def test_elitism_never_lets_the_training_error_rise(name, smooth):
+    errors = clone(PAPER[name]).set_params(generations=30).fit(*smooth).history_["train_rmse"]
+    assert (errors.diff().dropna() <= 1e-12).all()
+    assert errors.iloc[-1] < errors.iloc[0]
+
+
+def test_only_the_chosen_operators_appear(smooth):
+    for name in ("stgp", "multi_align"):
+        model = clone(EVERY[name]).set_params(operators=["+", "aq", "sin"]).fit(*smooth).model_
+        used = {op for op, code in CODES.items() if code in model.forest.codes}
+        assert used - {"clip"} <= {"add", "aq", "sin"}
+        assert used
+
+
+def test_weights_decide_which_rows_are_fitted(smooth):
+    X, _ = smooth
+    weights = np.where(np.arange(60) < 30, 1.0, 1e-9)
+    y = np.where(weights == 1, X[:, 0], X[:, 1])
+    for search in (gpcore.StandardGP(generations=20, random_state=0), clone(EVERY["multi_align"])):
+        fitted = search.fit(X, y, sample_weight=weights)
+        assert rmse(fitted.predict(X[:30]), y[:30]) < 0.05
+
+
+def test_a_time_limit_ends_an_endless_search(smooth):
+    search = gpcore.StandardGP(generations=10**9, time_limit=0.05).fit(*smooth)
+    assert search.stopped_ == "time_limit"
+    assert search.predict(smooth[0]).shape == (60,)
+
+
+class Interrupted(gpcore.StandardGP):
+    def search(self, rows, rng, resume):
+        for generation in super().search(rows, rng, resume):
+            if generation.number == 4:
+                raise KeyboardInterrupt
+            yield generation
+
+
+def test_an_interrupt_keeps_the_best_model_so_far(smooth):
+    with pytest.warns(gpcore.SearchWarning, match="Interrupted"):
+        search = Interrupted(**SMALL).fit(*smooth)
+    assert search.stopped_ == "interrupt"
+    assert str(search.model_) == str(
+        gpcore.StandardGP(**SMALL | {"generations": 3}).fit(*smooth).model_
+    )
+
+
+def test_the_progress_bar_counts_generations(smooth, capsys):
+    gpcore.StandardGP(verbose=True, **SMALL).fit(*smooth)
+    assert "6/6" in "".join(capsys.readouterr())
+
+
+@pytest.mark.parametrize("name", ["stgp", "gsgp", "esagp1", "nested_align"])
+def test_a_search_holds_no_more_memory_as_it_goes(name):
+    X = np.random.default_rng(0).uniform(1, 3, (1000, 2))
+    search, held = clone(PAPER[name]).set_params(generations=200, max_depth=6), {}
+    search.set_params(**{"archive_size": 10} if name == "esagp1" else {})
+    search.fit(X[:20], X[:20, 0])
+    tracemalloc.start()
+    for generation in search.evolve(X, np.sin(X).sum(axis=1)):
+        assert isinstance(generation, Generation)
+        held[generation.number] = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert (held[200] - held[50]) / 150 < 2000  # bytes; one tree's outputs would be 8,000
+
+
+def test_pipelines_and_grid_searches_work(smooth):
+    pipeline = make_pipeline(StandardScaler(), gpcore.Align(**SMALL))
+    grid = GridSearchCV(
+        pipeline, {"align__generations": np.array([0, 20])}, cv=2, error_score="raise"
+    )
+    assert grid.fit(*smooth).best_params_ == {"align__generations": 20}
+
+
+@pytest.mark.parametrize(
+    ("setting", "value"),
+    [
+        ("population_size", 1),
+        ("generations", 2.5),
+        ("generations", True),
+        ("crossover_rate", 0.95),
+        ("operators", ["add", "sine"]),
+        ("operators", "add"),
+        ("constants", [np.nan]),
+        ("initial_depth", 40),
+        ("time_limit", -1),
+        ("random_state", "seven"),
+        ("n_jobs", 0),
+    ],
+)
+def test_a_bad_setting_is_named(setting, value, smooth):
+    with pytest.raises(gpcore.InputError, match=setting):
+        gpcore.StandardGP(**{setting: value}).fit(*smooth)
