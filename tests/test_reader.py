@@ -32,6 +32,8 @@ SAME = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "titles": "Trial 4\nMade by Ann, 2024\n\n" + CLEAN,
+    "long title": "A trial in early May\n" + CLEAN.replace(",", " "),
+    "numpy's header": "# " + CLEAN.replace(",", " "),
     "padded title": "Trial 4;;\n;;\n" + SEMICOLONS,
     "wide title": "Trial four, by Ann, in May\n\n" + CLEAN,
     "more notes than rows": "# note\n" * 9 + CLEAN,
@@ -85,6 +87,7 @@ def test_headers(saved):
     with pytest.warns(DataWarning, match="no header"):
         assert read_table(saved("1,a,2\n3,a,4\n")).to_dict("list")["x2"] == [2, 4]
     assert read_table(saved("1,5;2\n3,5;4\n")).to_dict("list") == {"x0": [1.5, 3.5], "x1": [2, 4]}
+    assert read_table(saved("1,,\n4,5,6\n7,8,9\n"))["x0"].tolist() == [1, 4, 7]
     assert list(read_table(saved("a,2020\n1,2\n3,4\n"))) == ["a", "2020"]
     assert list(read_table(saved("400,500\n1,2\n"), header=True)) == ["400", "500"]
     assert read_table(saved("my x\n1,5\n2,5\n")).to_dict("list") == {"my x": [1.5, 2.5]}
@@ -125,7 +128,8 @@ def test_options_settle_what_is_ambiguous(saved):
     ("content", "message"),
     [
         ("title\n\na,y\n1,2\noops,4\n5,6\n", "row 5, column 'a', 'oops' is not a number"),
-        ("a,y\nkg,m\n1,2\n3,4\n", "row 2, column 'y', 'm' is not a number"),
+        ("a,y\nkg,m\n1,2\n3,4\n", "Rows 1 and 2 could each be the header"),
+        ("a,y\n1,5,2,5\n3,5,4,5\n", "Row 2 has 4 cell.*row 1 has 2"),
         ("a,y\n1,2\n1e999,4\n", "row 3, column 'a', '1e999' is infinite"),
         ("a;y\n1,234;2\n5,678;4\n", "row 2, column 'a'.*--decimal"),
         ("a;y\n1,5;2\n2,5;2\n2.5;4\n", "row 4, column 'a'.*decimal point among"),

@@ -15,7 +15,11 @@ def find_table(rows: Rows, header: bool | None, notes: list[str]) -> tuple[pd.Da
     """The data cells as text, indexed by row number, and whether the file named the columns."""
     if not rows:
         raise InputError("It is empty.")
-    first, named = _first_row(dict(islice(rows.items(), SAMPLE)), header, notes)
+    start = dict(islice(rows.items(), SAMPLE))
+    for cells in start.values():
+        if cells[0] == "#" and len(cells) == len(rows[max(start)]) + 1:  # as NumPy marks a header
+            del cells[0]
+    first, named = _first_row(start, header, notes)
     if titles := list(takewhile(lambda number: number < first, rows)):
         notes.append(f"The {len(titles)} row(s) of text above row {first} are skipped.")
     body = {number: cells for number, cells in rows.items() if number >= first + named}
@@ -47,6 +51,7 @@ def _first_row(rows: Rows, header: bool | None, notes: list[str]) -> tuple[int, 
     valued = [number for number in rows if any(map(is_value, rows[number]))] or list(rows)
     lower = valued[len(valued) // 2 :]  # surely below any title and header
     usual = sorted(filled[number] for number in lower)[len(lower) // 2]
+    width = max(len(rows[number]) for number in lower)
     full = [number for number in rows if 2 * filled[number] > usual]
     columns = zip_longest(*(rows[number][:SAMPLE] for number in lower), fillvalue="")
     numeric = [
@@ -61,11 +66,19 @@ def _first_row(rows: Rows, header: bool | None, notes: list[str]) -> tuple[int, 
 
     wordy = list(takewhile(lambda number: not is_data(number), full)) if numeric else full[:1]
     if header is False or not wordy:
-        first = full[0] if header is not False else next(filter(is_data, full), full[0])
+        first = next((n for n in rows if len(rows[n]) == width and is_data(n)), full[0])
+        if header is None and first - 1 not in valued and filled.get(first - 1, 0) > 1:
+            _refuse_ragged({first: rows[first]}, first - 1, rows[first - 1])  # a header too short
         return first, _is_numbered(rows, first) if header is None else header
-    # A title is emptier than the header, or is set off from it by a blank row.
+    # A title does not fit the columns, or is emptier than the header, or has a blank row below.
+    wordy = [number for number in wordy if filled[number] <= width] or wordy
     fullest = [number for number in wordy if filled[number] == max(map(filled.__getitem__, wordy))]
     first = next((number for number in fullest if number + 1 in rows), fullest[0])
+    if first + 1 in fullest and not any(is_value(c) or is_gap(c) for c in rows[first + 1] if c):
+        raise InputError(
+            f"Rows {first} and {first + 1} could each be the header. Remove the one that is a "
+            "title or holds units."
+        )
     if header is None and (numbers := list(filter(is_value, rows[first]))):
         notes.append(
             f"Row {first} is taken for the header, although it holds {listed(numbers, 3)}."
