@@ -10,6 +10,7 @@ from typing import Any
 
 import cpuinfo
 
+from gpcore.energy.meters import find_meter
 from gpcore.files import bundled
 from gpcore.fingerprint import package_fingerprint
 from gpcore.study.base import Study
@@ -29,6 +30,7 @@ _LIBRARIES = [
 
 def manifest(study: Study[Any], tasks: Sequence[Task], files: Sequence[str]) -> dict[str, Any]:
     arguments = [item for task in tasks for item in task.arguments.items()]
+    meter = find_meter()
     return {
         "study": study.name,
         "parameters": study.parameters.as_dict(),
@@ -37,7 +39,7 @@ def manifest(study: Study[Any], tasks: Sequence[Task], files: Sequence[str]) -> 
         "code": package_fingerprint(),
         "versions": {"python": platform.python_version(), **{n: version(n) for n in _LIBRARIES}},
         "processor": _processor(),
-        "energy_meter": "estimated",
+        "energy_meter": {"source": meter.source, "method": meter.description},
         "files": sorted(files),
     }
 

@@ -18,7 +18,8 @@ from gpcore.methods.multi.guards import Guard
 from gpcore.methods.rows import Rows, hash_rows
 from gpcore.methods.standard import StandardSettings, standard_gp
 
-SIZES = (12, 25, 50, 100, 200)  # a MultiAlign member keeps its best blend within each
+# A MultiAlign member keeps its best blend within each of these sizes.
+_SIZES = {"smooth": (12, 25, 50, 100, 200), "hinged": (20, 50, 100, 200, 350)}
 _BAG, _BAG_ROWS = 0.75, 1500
 _EPISODES = {"smooth": 3, "hinged": 2}  # per size
 _HINGED_COLUMNS = 12  # a hinged member sees this many columns, or 15% if that is more
@@ -44,7 +45,7 @@ def grow_member(rows: Rows, kind: str, operators: list[str], rng: Rng) -> Member
     codes, guard = operator_codes(operators), Guard(own)
     if kind == "hinged":
         codes = [code for code in codes if code in (MAX, MIN, MUL)] or codes
-    explorer = explorer_of(own, codes, SIZES[-1])
+    explorer = explorer_of(own, codes, most_terms=60)
     if kind in _EPISODES:
         # Averaging will cancel a member's overfitting, so nodes are cheap and columns are hidden.
         explorer.price = (0.05 if kind == "hinged" else 0.5) / len(own)
@@ -52,9 +53,9 @@ def grow_member(rows: Rows, kind: str, operators: list[str], rng: Rng) -> Member
             variables = explorer.words.variables
             seen = shuffled(rng, len(variables))[: max(_HINGED_COLUMNS, len(variables) * 15 // 100)]
             explorer.words = explorer.words._replace(variables=variables[seen])
-        for size in SIZES:
+        for size in _SIZES[kind]:
             explore(rng, explorer, _EPISODES[kind], (size, size))
-        blends = [explorer.within(size) for size in SIZES]
+        blends = [explorer.within(size) for size in _SIZES[kind]]
     else:
         explorer.offer(explorer.problem.blend(_evolve(own, kind, operators, rng).tree))
         blends = explorer.front[-1:]

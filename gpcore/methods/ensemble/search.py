@@ -26,6 +26,7 @@ Rule = Literal["correlation", "entropy", "random", "none"]
 ROUND = 10  # members a generation
 _TURNS = {"multi_align": ["smooth", "hinged"] * 4, "stgp": ["stgp"], "gsgp": ["gsgp"]}
 _JUDGING_ROWS = 8000
+_CLEAR = 3  # standard errors
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -47,9 +48,15 @@ class Group(NamedTuple):
     departures: Floats  # from the target's mean, in `unit`s, a row per member
     unseen: Flags
 
-    def held_out(self) -> Floats:
-        """Each row's mean departure over the members that never saw it."""
-        return sum(self.departures * self.unseen) / np.maximum(sum(self.unseen.astype(int)), 1)
+    def held_out(self) -> tuple[Floats, Floats]:
+        """Each row's mean departure over the members that never saw it.
+
+        Those are few, so also the variance that the mean has over and above the whole group's.
+        """
+        counts = np.maximum(sum(self.unseen.astype(int)), 1)
+        said = sum(self.departures * self.unseen) / counts
+        scatter = sum((self.departures - said) ** 2 * self.unseen) / np.maximum(counts - 1, 1)
+        return said, scatter * (1 / counts - 1 / len(self.models))
 
 
 class Verdict(NamedTuple):
@@ -77,16 +84,16 @@ class Panel:
                 (model, np.nan_to_num(departures), unseen)
             )
 
-    def _shrink(self, departures: Floats) -> float:
-        weighted = departures * self.rows.shares
-        return min(1.0, max(0.0, dot(weighted, self.target) / (dot(weighted, departures) or 1.0)))
+    def _shrink(self, said: Floats, noise: Floats) -> float:
+        """The factor, at most 1, that best scales the departures of all the members together."""
+        weighted = said * self.rows.shares
+        spread = dot(weighted, said) - dot(noise, self.rows.shares)
+        return min(1.0, max(0.0, dot(weighted, self.target) / spread)) if spread > 0 else 0.0
 
     def _losses(self, group: Group) -> Floats:
-        """Each row's squared error, as the whole group would make it without having seen the row."""
-        said, counts = group.held_out(), np.maximum(sum(group.unseen.astype(int)), 1)
-        # A row's few out-of-bag members are noisier than all of them will be: take that off.
-        scatter = sum((group.departures - said) ** 2 * group.unseen) / np.maximum(counts - 1, 1)
-        noise, shrink = scatter * (1 / counts - 1 / len(group.models)), self._shrink(said)
+        """Each row's squared error, as the whole group would make it without having seen it."""
+        said, noise = group.held_out()
+        shrink = self._shrink(said, noise)
         return (said * shrink - self.target) ** 2 - noise * shrink**2
 
     def _lags(self, groups: Sequence[Group]) -> list[float]:
@@ -105,16 +112,17 @@ class Panel:
             ]
             sizes = [Group(kind, list(m), np.array(d), np.array(u)) for m, d, u in seated]
             groups.append(
-                [g for g, lag in zip(sizes, self._lags(sizes), strict=True) if lag < 1.5][-1]
+                [g for g, lag in zip(sizes, self._lags(sizes), strict=True) if lag < _CLEAR][-1]
             )
         trust = [
-            len(g.models) * max(0.0, 1 - lag / 3)
+            len(g.models) * max(0.0, 1 - lag / _CLEAR)
             for g, lag in zip(groups, self._lags(groups), strict=True)
         ]
         return [(g, weight / sum(trust)) for g, weight in zip(groups, trust, strict=True) if weight]
 
     def verdict(self, rule: str, keep: float) -> Verdict:
-        members, kinds, shares, whole = [], [], [], np.zeros(len(self.target))
+        members, kinds, shares = [], [], []
+        whole, noise = np.zeros((2, len(self.target)))
         for group, weight in self._weighed():
             residuals = group.departures - self.target
             held = group.unseen * self.rows.shares
@@ -129,9 +137,10 @@ class Panel:
             members += [group.models[i] for i in kept]
             kinds += [group.kind] * len(kept)
             shares += [weight / len(kept)] * len(kept)
-            whole = whole + group.held_out() * weight
+            said, variance = group.held_out()
+            whole, noise = whole + said * weight, noise + variance * weight**2
         # Pruning looks at the out-of-bag errors, so only those of all the members stay honest.
-        shrink = self._shrink(whole)
+        shrink = self._shrink(whole, noise)
         trees = join(plant([]), *(member.tree for member in members))
         model = self.rows.model(trees, np.array(shares) * shrink, self.mean * (1 - shrink))
         misses = np.abs(whole * shrink - self.target) * self.rows.unit

@@ -1,0 +1,89 @@
+"""How time and memory grow, and how long a start takes. Each figure comes from a fresh process."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+
+from gpcore.estimators.registry import METHODS
+
+FIT = """
+import json, resource, sys, time
+import numpy as np
+from gpcore.estimators.registry import estimator
+
+method, rows, settings = json.loads(sys.argv[1])
+numbers = np.random.default_rng(0)
+X = numbers.uniform(1, 5, (rows, 10))
+y = X[:, 0] * X[:, 1] + np.sin(X[:, 2]) * X[:, 3] + numbers.normal(0, 0.1, rows)
+search = estimator(method).set_params(random_state=0, **settings)
+for generation in search.evolve(X[:50], y[:50]):
+    if generation.number == min(51, settings.get("generations", 1)):
+        break
+started = time.perf_counter()
+search.fit(X, y)
+seconds, peak = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+print(json.dumps([seconds, peak / 1e3, search.history_["mean_size"].mean(), str(search.model_)]))
+"""
+START = """
+import gpcore
+next(gpcore.MultiAlign().evolve(*gpcore.datasets.load("energy")))
+"""
+
+
+def fit(method, rows, **settings):
+    """Seconds, peak megabytes, mean tree size, and the model."""
+    command = [sys.executable, "-c", FIT, json.dumps([method, rows, settings])]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def growth():
+    for method in ("stgp", "gsgp", "nested_align", "esagp1"):
+        usual = fit(method, 1000, generations=200)
+        tenfold = {
+            "rows": fit(method, 10_000, generations=200),
+            "population": fit(method, 1000, generations=200, population_size=1000),
+            "generations": fit(method, 1000, generations=2000),
+        }
+        for name, (seconds, peak, size, _) in tenfold.items():
+            grown = f"time × {seconds / usual[0]:.1f}, trees × {size / usual[2]:.1f}"
+            yield f"{method}, ten times the {name}", f"{grown}, memory {peak - usual[1]:+.0f} MB"
+
+
+def million_rows():
+    short = {"pareto": {"evaluations": 100}, "multi_align": {}, "ensemble": {"n_members": 30}}
+    short["nested_align_50"] = {"switch_at": 2, "generations": 5}
+    for method in METHODS:
+        seconds, peak, *_ = fit(method, 10**6, **short.get(method, {"generations": 5}))
+        yield f"{method}, a million rows", f"{peak:.0f} MB at most, {seconds:.1f} s"
+
+
+def threads():
+    for method, generations in (("stgp", 30), ("gsgp", 10), ("align", 3)):
+        one, all_cores = (fit(method, 10**6, generations=generations, n_jobs=n) for n in (1, -1))
+        same = "the same model" if one[3] == all_cores[3] else "ANOTHER MODEL"
+        yield (
+            f"{method}, a million rows on {os.cpu_count()} cores",
+            f"{one[0] / all_cores[0]:.2f} times as fast, {same}",
+        )
+
+
+def starts():
+    with tempfile.TemporaryDirectory() as empty:
+        cases = {
+            "first MultiAlign generation, compiling": ["-c", START],
+            "first MultiAlign generation, compiled": ["-c", START],
+            "gpcore --help": ["-m", "gpcore", "--help"],
+        }
+        for name, arguments in cases.items():
+            started, environment = time.perf_counter(), os.environ | {"GPCORE_CACHE": empty}
+            subprocess.run(
+                [sys.executable, *arguments], check=True, capture_output=True, env=environment
+            )
+            yield name, f"{time.perf_counter() - started:.2f} s"
+
+
+PARTS = [growth, million_rows, threads, starts]
+COLUMNS = ["case", "measured"]

@@ -1,0 +1,167 @@
+"""The engine's speed, as ratios to a peer in the same run. docs/benchmarks.md gives the method."""
+
+import resource
+import subprocess
+import sys
+import tempfile
+from functools import cache
+
+import numba
+import numpy as np
+import peers
+from peers import timed
+from sklearn.model_selection import train_test_split
+
+import gpcore
+from gpcore.expression import chance, variation
+from gpcore.expression.evaluator import evaluate_rows
+from gpcore.expression.operators import ARITHMETIC
+from gpcore.expression.program import program
+from gpcore.study.regression import PAPER_SETS
+
+SEEDS = range(3)
+
+
+@cache
+def training(name, seed):
+    X, y = gpcore.datasets.load(name)
+    return train_test_split(X.to_numpy(), y.to_numpy(), test_size=0.3, random_state=seed)[::2]
+
+
+def synthetic(rows):
+    numbers = np.random.default_rng(0)
+    X = numbers.uniform(1, 5, (rows, 10))
+    return X, X[:, 0] * X[:, 1] + np.sin(X[:, 2]) * X[:, 3] + numbers.normal(0, 0.1, rows)
+
+
+def standard_gp(X, y, seed, generations=200):
+    """Nodes times rows, counting every node of every tree, shared or not."""
+    fit = gpcore.StandardGP(generations=generations, random_state=seed).fit(X, y)
+    return fit.history_["mean_size"].sum() * fit.population_size * len(y)
+
+
+@cache
+def seconds(fit, name, seeds=SEEDS):
+    """Mean CPU time of a run."""
+    return np.mean([timed(lambda s=seed: fit(*training(name, s), s))[0] for seed in seeds])
+
+
+def rate(fit, tables, generations):
+    spent, work = zip(
+        *(timed(lambda s=s, t=t: fit(*t, s, generations)) for s, t in enumerate(tables)),
+        strict=True,
+    )
+    return sum(work) / sum(spent)
+
+
+def whole_runs():
+    standard_gp(*training("energy", 0), 0)
+    for name in ("energy", "toxicity"):
+        ours = seconds(standard_gp, name)
+        for peer in (peers.gplearn, peers.deap):
+            theirs = seconds(peer, name)
+            yield (
+                f"standard GP, {name}",
+                peer.__name__,
+                f"{ours:.3f} s",
+                f"{theirs:.1f} s",
+                theirs / ours,
+            )
+
+
+def throughput():
+    standard_gp(*training("energy", 0), 0)
+    cases = [
+        (name, [training(name, seed) for seed in range(10)], 200) for name in ("energy", "toxicity")
+    ]
+    cases += [
+        ("100,000 rows", [synthetic(10**5)] * 2, 30),
+        ("1,000,000 rows", [synthetic(10**6)], 15),
+    ]
+    for name, tables, generations in cases:
+        ours, theirs = (rate(fit, tables, generations) for fit in (standard_gp, peers.operon))
+        yield (
+            f"nodes × rows a second, {name}",
+            "pyoperon",
+            f"{ours / 1e9:.1f} G",
+            f"{theirs / 1e9:.2f} G",
+            ours / theirs,
+        )
+
+
+@numba.njit
+def add_loop(a, b, total, repeats):
+    for _ in range(repeats):
+        for i in range(len(total)):
+            total[i] = a[i] + b[i]
+
+
+def evaluator():
+    """On unrelated random trees, which share little more than their leaves."""
+    memory = np.ones(3 * 1032 + 8)
+    arrays = memory[-memory.ctypes.data // 8 % 8 :][: 3 * 1032].reshape(3, -1)
+    a, b, total = (row[:1024] for row in arrays)
+    add_loop(a, b, total, 1)
+    ceiling = 1024 * 10**6 / min(timed(lambda: add_loop(a, b, total, 10**6))[0] for _ in range(5))
+    trees = variation.ramped(
+        chance.seeded(0), variation.primitives(ARITHMETIC, 10, peers.CONSTANTS), 100, 8
+    )
+    columns = synthetic(1024)[0].T.copy()
+
+    def work():
+        for _ in range(300):
+            evaluate_rows(program(trees), columns, 0, 1024)
+
+    ours = len(trees.codes) * 1024 * 300 / min(timed(work)[0] for _ in range(5))
+    yield (
+        "the evaluator alone, nodes × rows a second",
+        "an add loop",
+        f"{ours / 1e9:.1f} G",
+        f"{ceiling / 1e9:.1f} G",
+        ours / ceiling,
+    )
+
+
+def pairs():
+    for method in (gpcore.Align, gpcore.NestedAlign):
+
+        def fit(X, y, seed, method=method):
+            method(random_state=seed).fit(X, y)
+
+        for warm in (fit, standard_gp):
+            warm(*training("energy", 0), 0)
+        ours, plain = (
+            np.mean([seconds(f, name, range(10)) for name in PAPER_SETS])
+            for f in (fit, standard_gp)
+        )
+        yield (
+            f"time of {method.__name__}, four data sets",
+            "our standard GP",
+            f"{ours:.3f} s",
+            f"{plain:.3f} s",
+            ours / plain,
+        )
+
+
+def reproduction():
+    """Both papers from an empty store, with the kernels already compiled."""
+    with tempfile.TemporaryDirectory() as out:
+        command = [sys.executable, "-m", "gpcore", "reproduce", "--jobs", "1"]
+        subprocess.run(
+            [*command, "--quick", "--out", f"{out}/quick"], check=True, capture_output=True
+        )
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        subprocess.run([*command, "--out", out], check=True, capture_output=True)
+        ours = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    theirs = 30 * sum(seconds(peers.gplearn, name) for name in PAPER_SETS)
+    yield (
+        "CPU time of `gpcore reproduce`",
+        "gplearn's 120 runs",
+        f"{ours:.0f} s",
+        f"{theirs:.0f} s",
+        ours / theirs,
+    )
+
+
+PARTS = [whole_runs, throughput, evaluator, pairs, reproduction]
+COLUMNS = ["work", "beside", "ours", "theirs", "ratio"]

@@ -1,0 +1,23 @@
+"""A small study as a program, for the tests that kill it, resume it and spread it over workers."""
+
+import sys
+
+from gpcore.escaping import csv_bytes
+from gpcore.study.alignment import Alignment
+from gpcore.study.workspace import Workspace
+
+SMALL = {
+    "datasets": ["slump"],
+    "runs": 3,
+    "population_size": 20,
+    "generations": 55,
+    "baselines": ["mean"],
+}
+
+
+def runs_csv(workspace, **changes):
+    return csv_bytes(Alignment(SMALL | changes, workspace).comparison.runs.drop(columns="seconds"))
+
+
+if __name__ == "__main__":
+    sys.stdout.buffer.write(runs_csv(Workspace.of(sys.argv[1], 2), runs=int(sys.argv[2])))
