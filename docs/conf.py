@@ -23,10 +23,10 @@ html_css_files = ["site.css"]
 _ROOT = Path(__file__).parent.parent
 _SECTIONS = {
     "": "notebooks/*",
-    "Lessons": "notebooks/tutorials/*",
     "The alignment paper": "notebooks/alignment/*",
     "The similarity paper": "notebooks/similarity/*",
     "Beyond the papers": "notebooks/beyond/*",
+    "Lessons": "notebooks/tutorials/*",
     "Manual": "docs/*",
 }
 
