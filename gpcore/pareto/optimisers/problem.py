@@ -101,9 +101,9 @@ class CompiledProblem(Problem):
         super().__init__(lambda genes: function(task, genes), np.zeros(n_genes), np.ones(n_genes))
         types = (numba.typeof(task), numba.float64[:, ::1])
         function.compile(types)
-        self._task = task
-        self._address: Any = numba.types.CompileResultWAP(function.overloads[types])
-        self._address._numba_type_ = numba.typeof(self._address)  # or it is worked out each call
+        address: Any = numba.types.CompileResultWAP(function.overloads[types])
+        address._numba_type_ = numba.typeof(address)  # or it is worked out again at every call
+        self._task, self._address = task, address
 
     def run(self, step: Any, *arguments: Any) -> Any:
         return step(self._address, self._task, *arguments)

@@ -9,14 +9,13 @@ import pandas as pd
 from gpcore.energy.costs import load_costs
 from gpcore.expression.operators import OPERATORS, operator_codes
 from gpcore.pareto.search import ParetoSettings
-from gpcore.study.claims import Claim, NotTested, judge
+from gpcore.study.claims import Claim, NotTested, Outcome, judge
 from gpcore.study.similarity import analysis
 from gpcore.study.similarity.paper import CLAIMED, label
 from gpcore.study.similarity.runs import correlation
 from gpcore.study.similarity.study import FIVE, TEN, Similarity
 from gpcore.study.statistics import compared
 
-Outcome = tuple[Sequence[bool], str]
 SLACK = 0.01  # a score this far under the paper's still counts as reaching it
 
 
@@ -125,7 +124,7 @@ def _larger(study: Similarity) -> Outcome:
         raise NotTested("It needs a data set that is larger than the first.")
     checks, parts = [], []
     for metric in study.parameters.metrics:
-        runs = study.runs("larger", metric=metric, protocol="cross_validation")
+        runs = study.runs("larger", metric=metric)
         means = runs.groupby("dataset", sort=False)["test_score"].mean()
         checks += (means[larger] < means[study.benchmark.name]).tolist()
         parts.append(

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from gpcore.energy.costs import load_costs
@@ -78,8 +79,10 @@ def agreement_in_words(measured: pd.DataFrame) -> Any:
     table, size = (
         correlation("pearson", measured[c], measured["measured_joules"]) for c in ("energy", "size")
     )
-    ratio = (measured["measured_joules"] / measured["energy"]).median()
+    sums = np.column_stack([measured["energy"] * 1e9, np.ones(len(measured))])
+    slope, offset = np.linalg.lstsq(sums, measured["measured_joules"] * 1e9)[0]
     return say(
-        f"Over {len(measured)} formulas, the readings correlate at **{table:.2f}** with the "
-        f"table and at {size:.2f} with size alone. The median reading is {ratio:.2f} times its sum."
+        f"Over {len(measured)} formulas, the readings correlate at **{table:.3f}** with the "
+        f"table and at {size:.3f} with size alone. A reading is about {slope:.2f} times the "
+        f"table's sum, plus {offset:.1f} nJ."
     )

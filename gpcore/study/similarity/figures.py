@@ -110,22 +110,22 @@ def larger(study: Similarity) -> Any:
     figure, all_axes = panels(len(metrics))
     names = [literal(f"{label(table.name)} ({len(table.y)})") for table in study.tables]
     for axes, metric in zip(all_axes, metrics, strict=True):
-        means = (
-            runs[runs["metric"] == metric]
-            .groupby(["protocol", "dataset"], sort=False)["test_score"]
-            .mean()
-        )
-        for protocol, shade in (("in_sample", PALETTE[1]), ("cross_validation", PALETTE[0])):
+        own = study.runs("larger", metric=metric).groupby("dataset", sort=False)
+        for column, protocol, shade in (
+            ("train_score", "in sample", PALETTE[1]),
+            ("test_score", "cross-validation", PALETTE[0]),
+        ):
             axes.plot(
-                means[protocol].array, names, "o", color=shade, label=f"Formula, {label(protocol)}"
+                own[column].mean().array, names, "o", color=shade, label=f"Formula, {protocol}"
             )
         singles = (analysis.baselines(study, metric, "cross_validation", t) for t in study.tables)
         best = [scores.drop(analysis.BLEND).max() for scores in singles]
         axes.plot(best, names, "k|", markersize=14, label="Best single measure, cross-validation")
         axes.set(xlabel=f"Mean {label(metric)} correlation", ylim=(len(names) - 0.5, -0.5))
+        axes.tick_params(labelleft=axes is all_axes[0])
     legend_below(figure)
     figure.suptitle(f"{label(study.champion)} on each benchmark (its rows in brackets)")
-    columns = ["dataset", "metric", "protocol", "seed", "test_score", "size", "formula"]
+    columns = ["dataset", "metric", "seed", "train_score", "test_score", "size", "formula"]
     return study.report.figure(
         "larger_benchmarks", figure, runs[columns].astype({"seed": int, "size": int})
     )

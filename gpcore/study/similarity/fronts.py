@@ -46,7 +46,9 @@ def three_objectives(study: Similarity) -> Any:
     space.stem(x, y, z, bottom=z.min(), linefmt="#bbbbbb", markerfmt=" ", basefmt=" ")
     space.scatter(x, y, z, depthshade=False, **shading)
     space.set(xlabel=xlabel, ylabel=ylabel, zlabel=zlabel)
-    space.set_box_aspect(None, zoom=0.88)
+    space.set_box_aspect(None, zoom=0.8)
+    space.locator_params(nbins=4)
+    space.yaxis.set_major_locator(MaxNLocator(4, integer=True))
     space.view_init(20, -55)
     views = [("size", "score"), ("energy", "score"), ("size", "energy")]
     for axes, view in zip(sides, views, strict=True):
@@ -108,11 +110,12 @@ def of_optimiser(study: Similarity, optimiser: str) -> Any:
 
 
 def example(study: Similarity) -> pd.DataFrame:
-    """The `front_` of one search, long enough to leave a choice."""
+    """The `front_` of the run that leaves the most to choose from, found again from its seed."""
+    metric = study.parameters.metrics[0]
+    optimiser, seed = study.points(metric=metric).groupby(["optimiser", "seed"]).size().idxmax()
     search = study.estimator(
-        optimiser=study.champion, metric=study.parameters.metrics[0], energy="table"
+        optimiser=optimiser, metric=metric, random_state=int(seed), energy="table"
     )
-    search.set_params(population_size=100, evaluations=10 * search.evaluations, random_state=0)
     return search.fit(study.benchmark.X, study.benchmark.y).front_
 
 

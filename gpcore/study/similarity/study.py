@@ -159,6 +159,9 @@ class Similarity(Study[SimilarityParameters]):
         )
         function = folded_run if protocol == "cross_validation" else front_run
         seeds = range(given.runs if part == "main" else min(given.runs, given.side_runs))
+        if part == "grid":  # or every setting would share one sample of the default, lucky or not
+            first = 10**6 * (1 + list(GRID).index(named["setting"]))
+            seeds = range(first, first + len(seeds))
         return [Task(function, arguments | {"seed": s}, named | {"seed": s}) for s in seeds]
 
     @cached_property
@@ -176,8 +179,8 @@ class Similarity(Study[SimilarityParameters]):
             tasks.append(Task(exact_run, exact, {"part": "exact", "metric": metric}))
             for optimiser in given.optimisers:
                 tasks += self._repeated("small", data, "in_sample", optimiser, metric, **small)
-            for table, protocol in product(self.tables, ("in_sample", "cross_validation")):
-                tasks += self._repeated("larger", table, protocol, self.champion, metric)
+            for table in self.tables:
+                tasks += self._repeated("larger", table, "cross_validation", self.champion, metric)
         for setting, protocol in product(GRID, ("in_sample", "transfer")):
             for value in sorted({*GRID[setting], getattr(given, setting)}):
                 labels, change = {"setting": setting, "value": value}, {setting: value}
