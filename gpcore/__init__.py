@@ -28,7 +28,7 @@ _HOMES = {
     "SearchWarning": "errors",
 }
 _MODULES = ["blocks", "datasets", "words"]
-__all__ = [*_HOMES, *_MODULES]  # noqa: PLE0604
+__all__ = [*_HOMES, *_MODULES]
 
 
 def __getattr__(name: str) -> Any:

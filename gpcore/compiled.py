@@ -25,18 +25,19 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 @contextmanager
 def _cache_for(module: str) -> Iterator[None]:
     # numba watches only a kernel's own file, not those of the kernels that it calls.
-    shared = numba.config.CACHE_DIR
+    config: Any = numba.config
+    shared = config.CACHE_DIR
     root = Path(shared) if shared else cache_folder()
-    numba.config.CACHE_DIR = str(root / "kernels" / fingerprint(module))
+    config.CACHE_DIR = str(root / "kernels" / fingerprint(module))
     try:
         yield
     finally:
-        numba.config.CACHE_DIR = shared
+        config.CACHE_DIR = shared
 
 
 def kernel(function: Function) -> Function:
     """Compile on first call and cache on disk. No fastmath: results must not follow the CPU."""
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         with _cache_for(function.__module__):
             return cast(Function, numba.njit(cache=True, **options)(function))
@@ -46,7 +47,8 @@ def kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """A small helper for kernels, which the compiler must merge into its caller's loop."""
-    return cast(Function, numba.njit(error_model="numpy", forceinline=True)(function))
+    options: dict[str, Any] = {"error_model": "numpy", "forceinline": True}
+    return cast(Function, numba.njit(**options)(function))
 
 
 class _CompileNotice(event.Listener):

@@ -1,7 +1,7 @@
 """Checking settings against their annotations, with messages that name the setting."""
 
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Callable, Mapping
+from functools import cache, partial
 from typing import Any, get_type_hints
 
 import numpy as np
@@ -9,10 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from gpcore.errors import InputError
 
-
-@cache
-def annotations(kind: type) -> dict[str, Any]:
-    return get_type_hints(kind, include_extras=True)
+annotations: Callable[[type], dict[str, Any]] = cache(partial(get_type_hints, include_extras=True))
 
 
 @cache

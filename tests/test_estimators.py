@@ -1,7 +1,10 @@
 """What every estimator promises, whatever its search."""
 
+import os
 import pickle
 import random
+import signal
+import threading
 import tracemalloc
 
 import numpy as np
@@ -231,3 +234,18 @@ def test_pipelines_and_grid_searches_work(smooth):
 def test_a_bad_setting_is_named(setting, value, smooth):
     with pytest.raises(gpcore.InputError, match=setting):
         gpcore.StandardGP(**{setting: value}).fit(*smooth)
+
+
+@pytest.mark.parametrize("delay", [0.001, 0.003, 0.007, 0.013, 0.02])
+def test_a_real_signal_ends_a_fit_wherever_it_lands(estimator, delay, smooth):
+    search, alarm = estimator.search, threading.Timer(delay, os.kill, [os.getpid(), signal.SIGINT])
+
+    def endless(*arguments):
+        yield next(search(*arguments))
+        alarm.start()
+        for _ in range(2000):
+            yield from search(*arguments)
+
+    estimator.search = endless
+    assert estimator.fit(*smooth).stopped_ == "interrupt"
+    assert np.isfinite(estimator.predict(smooth[0])).all()

@@ -153,3 +153,12 @@ def test_the_ensemble_is_its_weighted_members_and_survives_a_file(ensemble, tmp_
 def test_feature_usage_tells_the_idle_column(ensemble):
     assert ensemble.feature_usage_.idxmin() == "d"
     assert ensemble.feature_usage_.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_tiny_noisy_table_is_not_interpolated(seed):
+    numbers = np.random.default_rng(seed)
+    X = numbers.normal(size=(18, 6))
+    y = 3 * X[:, 0] + numbers.normal(size=18)
+    search = gpcore.MultiAlign(generations=10, random_state=0).fit(X, y)
+    assert rmse(search.predict(X), y) > 0.2  # the noise is 1

@@ -98,8 +98,8 @@ def test_a_failed_notebook_leaves_earlier_results_whole(tmp_path, monkeypatch, c
     home.mkdir(parents=True)
     shutil.copytree(bundled("params"), tmp_path / "bundle" / "params")
     monkeypatch.setattr(files, "PACKAGE", tmp_path)
-    write = "import os, pathlib; p = pathlib.Path(os.environ['GPCORE_STAGING'], 'figures/alignment'); p.mkdir(parents=True); (p / '{}').write_text('x')"
-    command = f"reproduce alignment --quick -p methods stgp -p runs 1 --jobs 1 --out {tmp_path}/out".split()
+    write = "from gpcore.study.alignment import Alignment\nAlignment().report.write('{}', b'x')"
+    command = f"reproduce alignment --quick -p methods stgp --jobs 1 --out {tmp_path}/out".split()
 
     def results():
         return {

@@ -1,4 +1,4 @@
-"""`gpcore reproduce`: compute a study's runs, execute its notebooks, and put the results in place."""
+"""`gpcore reproduce`: compute a study's runs, execute its notebooks, and file the results."""
 
 import argparse
 import json

@@ -93,7 +93,7 @@ class Align(_TreeEvolver, AlignSettings):
 
 
 class NestedAlign(_TreeEvolver, NestedSettings):
-    """Align with the five-layer nested tournament. `switch_at=β` turns to GSGP after β generations."""
+    """Align with the nested tournament. `switch_at=β` turns to GSGP after β generations."""
 
     def search(self, rows: Rows, rng: Rng, resume: Checkpoint | None) -> Iterator[Generation]:
         return nested_align(rows, self, rng, resume)

@@ -3,9 +3,9 @@
 import secrets
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
-from typing import Any, Self, dataclass_transform
+from typing import Any, NamedTuple, Self, dataclass_transform
 
 import numpy as np
 import pandas as pd
@@ -18,10 +18,19 @@ from gpcore.errors import InputError, SearchWarning
 from gpcore.estimators.inputs import as_table, as_target, as_weights
 from gpcore.expression.chance import Rng, seeded
 from gpcore.expression.schema import Schema
+from gpcore.interrupts import interruptible
 from gpcore.methods.generation import Checkpoint, Generation
 from gpcore.methods.rows import Rows
 from gpcore.methods.settings import Positive
 from gpcore.validation import checked
+
+
+class _Pause(NamedTuple):
+    """Where the last fit ended, for a warm start."""
+
+    checkpoint: Checkpoint
+    rng: Rng
+    records: list[dict[str, float]]
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -70,34 +79,36 @@ class Evolver(RegressorMixin, BaseEstimator):
         reached, bar = False, None
         steps = self.evolve(X, y, sample_weight)
         try:
-            for generation in steps:
-                reached = True
-                if self.verbose:
-                    bar = self._show_progress(bar, generation)
+            with interruptible() as check:
+                for generation in steps:
+                    reached = True
+                    check()
+                    if self.verbose:
+                        bar = self._show_progress(bar, generation)
         except KeyboardInterrupt:
             if not reached:
                 raise
-            steps.close()  # type: ignore[attr-defined]
-            self.stopped_ = "interrupt"
+            steps.close()
+            self.stopped_: str | None = "interrupt"
             warnings.warn("Interrupted: keeping the best model so far.", SearchWarning, 2)
         finally:
             if bar is not None:
                 bar.close()
         return self
 
-    def evolve(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[Generation]:
+    def evolve(self, X: Any, y: Any, sample_weight: Any = None) -> Generator[Generation]:
         """Fit step by step. Wherever the loop is left, the estimator is fitted up to there."""
         self._validate()
-        resuming = self.warm_start and hasattr(self, "_checkpoint")
-        rows = self._rows(X, y, sample_weight, resuming)
-        rng = self._rng.copy() if resuming else seeded(_seed(self.random_state))
-        records = self.history_.to_dict("records")[:-1] if resuming else []
+        paused: _Pause | None = getattr(self, "_pause", None) if self.warm_start else None
+        rows = self._rows(X, y, sample_weight, resuming=paused is not None)
+        rng = paused.rng.copy() if paused else seeded(_seed(self.random_state))
+        records = paused.records[:-1] if paused else []
         deadline, last, stopped = None, None, None
         try:
-            for generation in self.search(rows, rng, self._checkpoint if resuming else None):
+            for generation in self.search(rows, rng, paused.checkpoint if paused else None):
                 generation.train_rmse = float(generation.train_rmse * rows.target_scale)
-                last = generation, rng.copy(), len(records) + 1
                 records.append(_record(generation))
+                last = generation, rng.copy(), len(records)
                 yield generation
                 # The clock starts after the first generation, which may have had to compile.
                 deadline = deadline or time.monotonic() + (self.time_limit or np.inf)
@@ -106,9 +117,11 @@ class Evolver(RegressorMixin, BaseEstimator):
                     break
         finally:
             if last:
-                generation, self._rng, n_records = last
-                self._checkpoint = Checkpoint(generation.number, generation.state)
-                self.history_, self.stopped_ = pd.DataFrame(records[:n_records]), stopped
+                generation, rng, n_records = last
+                checkpoint = Checkpoint(generation.number, generation.state)
+                self._pause = _Pause(checkpoint, rng, records[:n_records])
+                self.history_ = pd.DataFrame(self._pause.records)
+                self.stopped_ = stopped
                 self._finish(generation, rows)
 
     def predict(self, X: Any) -> Floats:

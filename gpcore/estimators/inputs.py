@@ -13,9 +13,7 @@ from gpcore.errors import InputError
 
 def as_table(estimator: Any, X: Any, fitting: bool) -> Any:
     """A DataFrame as it is, since the schema reads it by name; anything else as a 2-D array."""
-    if hasattr(X, "columns") and not isinstance(X, pd.DataFrame):  # Polars and the like
-        X = pd.DataFrame({name: np.asarray(X[name]) for name in X.columns})
-    if isinstance(X, pd.DataFrame):
+    if hasattr(X, "columns"):
         if fitting:
             if 0 in X.shape:
                 raise InputError(f"The table has {len(X)} rows and {X.shape[1]} feature columns.")

@@ -13,7 +13,7 @@ Rng = NDArray[np.uint64]
 
 
 def seeded(seed: int) -> Rng:
-    return np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    return np.random.SeedSequence(seed).generate_state(1, np.uint64).astype(np.uint64)
 
 
 @inlined

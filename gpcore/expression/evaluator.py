@@ -11,11 +11,14 @@ from gpcore.expression.forest import Forest
 from gpcore.expression.program import STORE, Program, program
 
 BLOCK = 256  # rows at a time, so that the slots in use stay in the L1 cache
+Offset = np.uint64
 _ALIGN = 8  # numbers in a cache line
 
 
 def evaluate(forest: Forest, columns: Floats) -> Floats:
     """Every tree's outputs, a row per tree. `columns` holds a row per variable."""
+    if len(forest.codes) and forest.codes.max() - op.FIRST_VARIABLE >= len(columns):
+        raise ValueError(f"The trees read more variables than the {len(columns)} given.")
     return evaluate_rows(program(forest), columns, 0, columns.shape[1])
 
 
@@ -84,7 +87,7 @@ def run(
 
 
 @inlined
-def _apply(code: int, s: Floats, a: int, b: int, c: int, r: int, size: int) -> None:
+def _apply(code: int, s: Floats, a: Offset, b: Offset, c: Offset, r: Offset, size: Offset) -> None:
     """The operators beyond arithmetic: slot r from slots a, b and c of the scratch memory s."""
     if code == op.MAX:
         for i in range(size):

@@ -27,11 +27,15 @@ class Forest(NamedTuple):
     def sizes(self) -> Ints:
         return self.offsets[1:] - self.offsets[:-1]
 
-    def take(self, indices: Sequence[int] | Ints) -> "Forest":
-        chosen = np.ascontiguousarray(indices, np.int64)
-        if len(chosen) and not 0 <= chosen.min() <= chosen.max() < self.n_trees:
-            raise IndexError(f"This forest has {self.n_trees} trees.")
-        return Forest(*_gather(self.codes, self.offsets, chosen), self.constants)
+    def indices(self, given: Sequence[int] | Ints) -> Ints:
+        """Tree numbers that are safe for a kernel, which checks no bounds."""
+        chosen = np.ascontiguousarray(given, np.int64)
+        if len(chosen) and chosen.view(np.uint64).max() >= self.n_trees:
+            raise IndexError(f"This forest's trees are numbered from 0 to {self.n_trees - 1}.")
+        return chosen
+
+    def take(self, chosen: Sequence[int] | Ints) -> "Forest":
+        return Forest(*_gather(self.codes, self.offsets, self.indices(chosen)), self.constants)
 
     def nodes(self, index: int = 0) -> list[Node]:
         codes = self.codes[self.offsets[index] : self.offsets[index + 1]].tolist()

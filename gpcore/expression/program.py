@@ -30,7 +30,7 @@ def program(forest: Forest) -> Program:
 
 @kernel
 def distinct_steps(codes: Codes, offsets: Ints) -> Codes:
-    """Steps whose operands are earlier steps, and whose last column is the last step to read them."""
+    """Steps whose operands are earlier steps. The last column is the last step to read each."""
     lowest, highest = 0, FIRST_VARIABLE
     for i in range(len(codes)):
         lowest, highest = min(lowest, codes[i]), max(highest, codes[i])

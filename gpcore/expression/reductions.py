@@ -12,8 +12,7 @@ from gpcore.compiled import Floats, Ints, kernel
 _LANES = 16
 
 
-@intrinsic
-def _lane_products(_: Any, left: Any, right: Any, steps: Any) -> Any:
+def _emit_lane_products(_: Any, left: Any, right: Any, steps: Any) -> Any:
     """The dot product of `steps` ≥ 1 groups of 16 numbers, given their addresses.
 
     Without fastmath LLVM will not vectorise a sum, so the 16 running sums are spelt out for it.
@@ -46,6 +45,9 @@ def _lane_products(_: Any, left: Any, right: Any, steps: Any) -> Any:
         return lanes[0]
 
     return types.float64(types.uintp, types.uintp, types.int64), emit
+
+
+_lane_products: Any = intrinsic(_emit_lane_products)
 
 
 @kernel

@@ -10,6 +10,8 @@ from gpcore.expression.chance import Rng, below, uniform
 from gpcore.expression.forest import Forest, arity, copy_codes, subtree_start
 from gpcore.expression.operators import FIRST_VARIABLE, operator_codes
 
+DEEPEST_RANDOM = 12  # a full tree doubles with each level
+
 
 class Primitives(NamedTuple):
     """What trees are made of."""
@@ -31,19 +33,22 @@ def primitives(
 
 def grow(rng: Rng, parts: Primitives, count: int, depth: int) -> Forest:
     """Trees in which any node above `depth` is a function or a terminal with equal chance."""
-    depths, full = np.full(count, depth), np.zeros(count, bool)
-    return Forest(
-        *_random_trees(rng, parts.functions, parts.terminals, depths, full), parts.constants
-    )
+    return _sow(rng, parts, depth, np.full(count, depth), np.zeros(count, bool))
 
 
 def ramped(rng: Rng, parts: Primitives, count: int, depth: int) -> Forest:
     """Koza's ramped half-and-half: depths 1 to `depth` in turn, each as a full and a grown tree."""
     turn = np.arange(count)
-    depths, full = 1 + turn // 2 % depth, turn % 2 == 0
-    return Forest(
-        *_random_trees(rng, parts.functions, parts.terminals, depths, full), parts.constants
-    )
+    return _sow(rng, parts, depth, 1 + turn // 2 % max(depth, 1), turn % 2 == 0)
+
+
+def _sow(rng: Rng, parts: Primitives, deepest: int, depths: Ints, full: Flags) -> Forest:
+    if not (0 <= deepest <= DEEPEST_RANDOM and len(parts.functions) and len(parts.terminals)):
+        raise ValueError(
+            f"Random trees need operators, terminals and a depth up to {DEEPEST_RANDOM}."
+        )
+    trees = _random_trees(rng, parts.functions, parts.terminals, depths, full)
+    return Forest(*trees, parts.constants)
 
 
 def crossover(
@@ -56,9 +61,15 @@ def crossover(
 ) -> Forest:
     """Each mother, with one subtree replaced by one of the father's.
 
-    Points are uniform over nodes, or inner nodes with chance `inner_chance` if that is not negative.
+    A point is an inner node with chance `inner_chance`. If that is negative, any node is as likely.
     """
-    source = trees.codes, trees.offsets
+    source, mothers, fathers = (
+        (trees.codes, trees.offsets),
+        trees.indices(mothers),
+        trees.indices(fathers),
+    )
+    if len(mothers) != len(fathers):
+        raise ValueError(f"There are {len(mothers)} mothers for {len(fathers)} fathers.")
     children = _graft(rng, *source, mothers, *source, fathers, False, max_depth, inner_chance)
     return Forest(*children, trees.constants)
 
@@ -67,7 +78,7 @@ def mutate(
     rng: Rng, parts: Primitives, trees: Forest, parents: Ints, depth: int, max_depth: int
 ) -> Forest:
     """Each parent, with one subtree replaced by a grown tree of at most `depth`."""
-    shoots = grow(rng, parts, len(parents), depth)
+    shoots, parents = grow(rng, parts, len(parents), depth), trees.indices(parents)
     donors = shoots.codes, shoots.offsets, np.arange(len(parents))
     children = _graft(rng, trees.codes, trees.offsets, parents, *donors, True, max_depth, -1.0)
     return Forest(*children, trees.constants)

@@ -56,7 +56,10 @@ def esagp(
         trees, founders, archive, best = resume.state
     else:
         trees = founders = ramped(rng, parts, settings.population_size, settings.initial_depth)
-        archive, best = trees.take([]), Blend(trees.take([rows.errors(trees).argmin()]), np.ones(1))
+        archive, best = (
+            trees.take([]),
+            Blend(trees.take([int(rows.errors(trees).argmin())]), np.ones(1)),
+        )
     attractor = _attractor(_error_vectors(sample, founders), settings.dimension)
     stored, best_error = _error_vectors(sample, archive), _rmse(rows, best)
     for number in numbers(resume, settings.generations):
@@ -121,7 +124,7 @@ def _blends(
     if not len(pairs):
         return
     measured = measure(rows, pool.take(pairs.ravel()), settings, settings.delta_k)
-    best = np.where(accepted(measured), measured.traits[:, ERROR], np.inf).argmin(keepdims=True)
+    best = np.where(accepted(measured), measured.traits[:, ERROR], np.inf).argmin(0, keepdims=True)
     if accepted(pair := measured.take(best))[0]:
         yield Blend(pair.trees, pair.weights()[0])
     if settings.dimension == 2:
@@ -134,7 +137,7 @@ def _blends(
 def _survey(
     vectors: Floats, n_stored: int, counts: Ints, by_median: bool, fold_angle: bool, delta_k: float
 ) -> tuple[Ints, Ints]:
-    """The distinct vectors, and the best-aligned usable pairs that the newcomers among them make."""
+    """The distinct vectors, and the best-aligned usable pairs that their newcomers make."""
     count, scratch = len(vectors), np.empty(vectors.shape[1])
     squares, slants = np.empty(count), np.empty(count)
     distinct, rivals, n_distinct = np.empty(count, np.int64), np.empty(count, np.int64), 0

@@ -1,6 +1,6 @@
 """What a search yields, and what it needs to carry on later."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -24,7 +24,7 @@ class Generation:
     mean_size: float  # over the population
     build: Callable[[], Model]  # called only if the model is wanted
     state: Any = None  # the population, in the search's own form
-    notes: dict[str, float] = field(default_factory=dict)  # further columns of `history_`
+    notes: Mapping[str, float] = field(default_factory=dict)  # further columns of `history_`
 
     @cached_property
     def model(self) -> Model:

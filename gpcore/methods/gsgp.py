@@ -120,7 +120,7 @@ def _plan(rng: Rng, errors: Floats, terms: Forest, settings: SemanticSettings) -
 
 
 class _Semantics:
-    """The population's outputs. Children overwrite parents a slab at a time, to halve the memory."""
+    """The population's outputs. Children replace parents slab by slab, to halve the memory."""
 
     def __init__(self, rows: Rows) -> None:
         self.rows = rows
@@ -164,7 +164,8 @@ class _Semantics:
             return np.array([list(map(dot, weighted, other)) for other in (residuals, terms)])
 
         with np.errstate(all="ignore"):
-            steps = np.divide(*sum(rows.map(moments, range(0, len(rows), SLAB))))
+            first, *others = rows.map(moments, range(0, len(rows), SLAB))
+            steps = np.divide(*sum(others, first))
         return np.where(np.isfinite(steps), steps, 0.0)
 
 
@@ -229,8 +230,8 @@ def _inherit(
     for child in range(count):
         mother, father, share = weights[mothers[child]], weights[fathers[child]], blend[child]
         for i in range(inherited):
-            term = np.uint64(alive[i])
-            children[child, i] = share * mother[term] + (1.0 - share) * father[term]
+            kept_term = np.uint64(alive[i])
+            children[child, i] = share * mother[kept_term] + (1.0 - share) * father[kept_term]
         if steps[child]:
             children[child, column], column = steps[child], column + 1
     return children, alive[:kept]

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field, FiniteFloat
 
 from gpcore.errors import InputError
 from gpcore.expression.operators import ARITHMETIC, operator_codes
-from gpcore.expression.variation import Primitives, primitives
+from gpcore.expression.variation import DEEPEST_RANDOM, Primitives, primitives
 from gpcore.methods.rows import Rows
 
 
@@ -25,7 +25,7 @@ CountOrZero = Annotated[int, Field(ge=0, le=10**9)]
 Chance = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[FiniteFloat, Field(gt=0)]
 DeltaK = Annotated[float, Field(ge=0, lt=0.5)]
-Depth = Annotated[int, Field(ge=1, le=12)]  # a full tree doubles with each level
+Depth = Annotated[int, Field(ge=1, le=DEEPEST_RANDOM)]
 Operators = Annotated[Sequence[str], Field(min_length=1), AfterValidator(_known_operators)]
 
 

@@ -43,7 +43,7 @@ def standard_gp(
     )
     for number in numbers(resume, settings.generations):
         errors = rows.errors(trees)
-        best = errors.argmin()
+        best = int(errors.argmin())
         model = partial(rows.model, trees.take([best]))
         yield Generation(number, errors[best], len(trees.codes) / trees.n_trees, model, trees)
         trees = breed(rng, parts, trees, errors, settings)
@@ -55,7 +55,7 @@ def breed(
     """The next population: each child comes from crossover, or mutation, or else is a copy."""
     count, size = settings._n_children(), settings.tournament_size
     fates = uniforms(rng, count)
-    crossed = np.count_nonzero(fates < settings.crossover_rate)
+    crossed = int(np.count_nonzero(fates < settings.crossover_rate))
     varied = np.count_nonzero(fates < settings.crossover_rate + settings.mutation_rate)
     parents, mates = tournament(rng, fitness, count, size), tournament(rng, fitness, crossed, size)
     inner = -1.0 if settings.inner_point_chance is None else float(settings.inner_point_chance)

@@ -61,7 +61,7 @@ def _mentions(annotation: Any, *kinds: Any) -> bool:
 
 
 def _as_meant(name: str, value: Any, annotation: Any) -> Any:
-    """Undo what shells and YAML do to a value: `None` and `[1, 2]` arrive as text, `yes` as True."""
+    """Undo what shells and YAML do: `None` and `[1, 2]` arrive as text, and `yes` as True."""
     if isinstance(value, str):
         value = value.strip()
         if value.lower() in ("none", "null", "~", "") and _mentions(annotation, type(None)):

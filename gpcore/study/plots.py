@@ -8,6 +8,7 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 # Okabe and Ito's colours, then Paul Tol's: both sets are safe for colour-blind readers.
 PALETTE = [
@@ -45,7 +46,7 @@ _STYLE: Any = {
     "axes.grid": True,
     "axes.axisbelow": True,
     "axes.titlesize": 11,
-    "axes.prop_cycle": mpl.rcsetup.cycler(color=PALETTE),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "grid.color": "#ececec",
     "legend.frameon": False,
 }
@@ -86,14 +87,13 @@ def panels(
 
 def legend_below(figure: Figure, columns: int = 4) -> None:
     """One legend for all the panels, where it covers no data."""
-    entries = {}
+    entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))
     columns = min(columns, int(figure.get_figwidth() // 2))
-    figure.legend(
-        entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False
-    )
+    below: Any = "outside lower center"
+    figure.legend(entries.values(), entries, loc=below, ncols=columns, frameon=False)
 
 
 def quartiles(samples: Any) -> pd.DataFrame:

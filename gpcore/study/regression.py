@@ -118,7 +118,7 @@ class Comparison:
         return float(np.median(self.values(dataset, method, column)))
 
     def curves(self, dataset: str, method: str, column: str = "test_rmse") -> Any:
-        """A row per seed and a column per generation. A run that ended early keeps its last value."""
+        """A row per seed and a column per generation. A short run keeps its last value."""
         curves = [result.get("curves", {}).get(column) for result in self.records(dataset, method)]
         if None in curves:
             raise NotTested(f"{method} keeps no history of {column}.")

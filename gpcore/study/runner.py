@@ -7,6 +7,7 @@ from functools import partial
 
 from tqdm import tqdm
 
+from gpcore.interrupts import interruptible
 from gpcore.study.cluster import on_cluster
 from gpcore.study.pool import in_parallel
 from gpcore.study.store import Store
@@ -47,11 +48,12 @@ def run_and_count(
             mininterval=0.2 if os.isatty(2) else 5,
             disable=bool(os.environ.get("GPCORE_BATCH")),
         )
-        with bar, closing(finished):
+        with interruptible() as check, bar, closing(finished):
             for index, result in finished:
                 task = missing[index]
                 results[task.key] = store.put(task, result) if workspace.scheduler else result
                 bar.update()
+                check()
     return [{**task.labels, **results[task.key]} for task in tasks], len(missing)
 
 

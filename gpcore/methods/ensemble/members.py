@@ -32,7 +32,7 @@ class Member(NamedTuple):
     models: list[Model]  # one per size
 
     def bag(self, rows: Rows) -> Flags:
-        """Its training rows. They follow from the rows' contents, so a warm start finds them again."""
+        """Its training rows. They follow from their contents, so a warm start finds them."""
         mixed = hash_rows(rows.columns, rows.target) * np.uint64(2 * self.salt + 1)
         return mixed < np.uint64(self.rate * 2.0**64)
 

@@ -32,8 +32,10 @@ _CLEAR = 3  # standard errors
 @dataclass(kw_only=True, eq=False, repr=False)
 class EnsembleSettings:
     n_members: Count = 200
-    kinds: Annotated[Sequence[Literal["multi_align", "stgp", "gsgp"]], Field(min_length=1)] = tuple(
-        _TURNS
+    kinds: Annotated[Sequence[Literal["multi_align", "stgp", "gsgp"]], Field(min_length=1)] = (
+        "multi_align",
+        "stgp",
+        "gsgp",
     )
     pruning: Rule = "correlation"
     keep: Annotated[float, Field(gt=0, le=1)] = 0.6
@@ -104,7 +106,7 @@ class Panel:
         return [mean / (dot(e := (gap - mean) * shares, e) ** 0.5 or 1.0) for gap, mean in gaps]
 
     def _weighed(self) -> list[tuple[Group, float]]:
-        """Each kind's group and weight. On few rows the best is often luck, so only clear lags count."""
+        """Each kind's group and weight. The best is often luck, so only clear lags count."""
         groups = []
         for kind in dict.fromkeys(member.kind for member in self.members):
             seated = [

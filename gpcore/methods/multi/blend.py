@@ -57,8 +57,8 @@ class Problem:
         count, constants = terms.n_trees, terms.constants
         if not len(constants):
             return self.blend(terms)
-        *both, owners = _with_nudged_copies(terms.codes, terms.offsets, len(constants))
-        compiled, best, damping = program(Forest(*both, constants)), None, 1e-3
+        codes, offsets, owners = _with_nudged_copies(terms.codes, terms.offsets, len(constants))
+        compiled, best, damping = program(Forest(codes, offsets, constants)), None, 1e-3
         for _ in range(_MOST_STEPS):
             nudges = _NUDGE * abs(constants) + 1e-100
             pool = compiled._replace(constants=np.concatenate([constants, constants + nudges]))

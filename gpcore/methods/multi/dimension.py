@@ -95,7 +95,7 @@ def estimate(folds: Sequence[Fold], size: int) -> Estimate:
         return Estimate(1.0, 0.0, 1.0, 0.0)
     # Averaging keeps the agreement with the target, and cancels part of the spread.
     each = [fold.departures(size) for fold in folds]
-    mean = sum(each) / len(each)
+    mean = sum(each[1:], each[0]) / len(each)
     kept = dot(mean * rows.shares, mean) * len(each) / sum(dot(d * rows.shares, d) for d in each)
     outcomes = []
     for remaining in (spread, spread * kept):

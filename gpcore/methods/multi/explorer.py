@@ -114,7 +114,7 @@ def log_uniform(rng: Rng, low: float, high: float) -> float:
 def _best_move(
     ratios: Floats, offsets: Ints, n_fixed: int, may_add: bool, room: int, price: float
 ) -> Ints:
-    """The move with the least log error plus `price` a node: its slot or -1, then the trees kept."""
+    """The move of least log error plus `price` a node: its slot or -1, then the trees kept."""
     n_candidates, count = ratios.shape[0] - 1, ratios.shape[1] - 1
     least, best, slot = np.inf, -1, -1
     for c in range(n_candidates + 1):

@@ -35,7 +35,8 @@ class Hunt:
     def __init__(self, whole: Problem, words: Vocabulary) -> None:
         rows = slice(LAW_ROWS)
         columns, target = whole.columns[:, rows].copy(), whole.target[rows].copy()
-        self.words, self.forms = words, []
+        self.words = words
+        self.forms: list[tuple[Explorer, Callable[[Blend], Iterator[list[Tree]]]]] = []
         shares = np.full(len(target), 1 / len(target))
         positive = [int(v) for v in words.variables if columns[v - _Y].all()]
         factors = positive if len(positive) <= min(_MOST_FACTORS, len(target) // 4) else []
@@ -95,7 +96,8 @@ def _sum(blend: Blend) -> Tree:
 def _products(blend: Blend) -> Iterator[list[Tree]]:
     """exp of the blend, twice: with exponents near a half rounded to it strictly, and loosely."""
     for tolerance in (1e-7, 0.06):
-        above, beneath = [], []
+        above: list[Tree] = []
+        beneath: list[Tree] = []
         for weight, term in zip(blend.weights[1:].tolist(), blend.terms.trees(), strict=True):
             if term[-1] != op.LOG or not is_operator(term[-1]):
                 whole = abs(abs(weight) - 1) < 1e-9

@@ -43,9 +43,9 @@ def propose(
     rng: Rng, words: Vocabulary, stock: Forest, first: int, stop: int, count: int
 ) -> Forest:
     """`stock`, then `count` new expressions, mostly mutants of its trees `first` to `stop`."""
-    starts, *subtrees = _subtrees(stock.codes)
-    values = evaluate(Forest(*subtrees, stock.constants), words.probes)
-    return Forest(*_mutants(rng, *stock, starts, values, first, stop, count, *words))
+    starts, codes, offsets = _subtrees(stock.codes)
+    values = evaluate(Forest(codes, offsets, stock.constants), words.probes)
+    return Forest(*_mutants(rng, stock, starts, values, first, stop, count, words))
 
 
 @kernel
@@ -107,7 +107,7 @@ def _put_wrapping(
     values: Floats,
     allowed: Flags,
 ) -> int:
-    """Apply `function`, with constants as needed, to the subtree just written. It takes `values`."""
+    """Apply `function`, with any constants, to the subtree just written, which takes `values`."""
     typical = values[below(rng, len(values))]
     typical += (values[below(rng, len(values))] - typical) * uniform(rng)
     roll = uniform(rng)
@@ -130,20 +130,15 @@ def _put_wrapping(
 @kernel
 def _mutants(
     rng: Rng,
-    codes: Codes,
-    offsets: Ints,
-    constants: Floats,
+    stock: Forest,
     starts: Ints,
     values: Floats,
     first: int,
     stop: int,
     count: int,
-    functions: Codes,
-    allowed: Flags,
-    variables: Codes,
-    probes: Floats,
-    longest: int,
+    words: Vocabulary,
 ) -> tuple[Codes, Ints, Floats]:
+    (codes, offsets, constants), (functions, allowed, variables, probes, longest) = stock, words
     n_stock, base = len(offsets) - 1, len(constants)
     out = np.empty(3 * len(codes) + count * longest + 32, np.int32)
     ends, pool = np.empty(n_stock + count + 1, np.int64), np.zeros(base + len(out))

@@ -1,4 +1,4 @@
-"""MultiAlign's loop: the folds choose the size, the main search fills it, and a hunt seeks a law."""
+"""MultiAlign's loop: folds choose the size, the main search fills it, and a hunt seeks a law."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -41,6 +41,7 @@ REFIT_ROWS = 50_000  # for the weights and constants of the blends that are retu
 _BOUNDS_NODES = 3
 _EPISODES = {"fold": 2, "main": 8, "hunt": 3}  # in a generation
 _LAWLIKE = 0.02  # the hunt goes on while no more of the variance than this is unexplained
+_NATS_A_NODE = 3  # about what it takes to say which node it is
 _WORTH_AVERAGING = 0.03  # of the explained variance
 _WORTH_GROWING = 0.01  # of the squared error
 
@@ -118,7 +119,8 @@ class MultiSearch:
             blend = self.main.problem.tuned(terms)
             if terms.n_trees <= self.main.most_terms and blend.size <= self.largest:
                 # The folds may have a find only if it is far too good to be luck with their rows.
-                if blend.held_out < 0.5 * self.main.within(blend.size).held_out:
+                gain = self.main.within(blend.size).held_out / max(blend.held_out, 1e-300)
+                if gain > 2 and len(blend.residual) / 2 * ln(gain) > _NATS_A_NODE * blend.size:
                     for fold in self.folds:
                         fold.explorer.adopt([blend.terms])
                 self.main.offer(blend)

@@ -90,7 +90,7 @@ def newton_step(
 
 @kernel
 def solve_damped(gram: Floats, pull: Floats, damping: float) -> Floats:
-    """Solve (gram + damping × its diagonal) x = pull. LAPACK's result would follow the processor."""
+    """Solve (gram + damping × its diagonal) x = pull. LAPACK would follow the processor."""
     count = len(pull)
     system, solution = np.empty((count, count + 1)), np.zeros(count)
     for p in range(count):

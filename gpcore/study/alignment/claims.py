@@ -1,4 +1,4 @@
-"""The alignment paper's claims, and the checks that each must pass. docs/alignment.md lists them."""
+"""The alignment paper's claims, and the checks that each must pass."""
 
 from collections.abc import Iterable
 from itertools import combinations, product
@@ -32,7 +32,7 @@ def _beats(runs: Comparison, contests: Iterable[tuple[str, str, str]]) -> Outcom
 
 
 def _is_best(runs: Comparison, method: str, cases: Iterable[tuple[str, str]]) -> Outcome:
-    """A check per (data set, error): of the paper's five methods, this one has the lowest median."""
+    """A check per (data set, error): this method has the lowest median of the paper's five."""
     checks, parts = [], []
     for dataset, column in cases:
         medians = {m: runs.median(dataset, m, column) for m in (*OLD, *NEW)}
@@ -93,7 +93,7 @@ def _large(runs: Comparison) -> Outcome:
 
 
 def stated_differences() -> dict[tuple[str, str, str], bool]:
-    """For each pair that the paper's last paragraph of results covers: does it call it significant?"""
+    """Whether the paper's last paragraph of results calls each pair's difference significant."""
     stated = {}
     for dataset in PAPER_SETS:
         rivals = (*OLD, "esagp1") if dataset in (BIO, TOXICITY) else OLD
@@ -180,7 +180,8 @@ CLAIMS = [
     Claim("A6", "GSGP and Nested_Align_50 make far larger models than the others.", _large),
     Claim(
         "A7",
-        "Nested_Align_50 beats both ESAGPs on Bioavailability and Toxicity, and Nested_Align on Toxicity.",
+        "Nested_Align_50 beats both ESAGPs on Bioavailability and Toxicity, and "
+        "Nested_Align beats them on Toxicity.",
         lambda runs: _beats(
             runs, [*product((BIO, TOXICITY), NEW[2:], ESAGP), *product([TOXICITY], NEW[1:2], ESAGP)]
         ),

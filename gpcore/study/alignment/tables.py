@@ -98,7 +98,7 @@ def normality(study: Alignment) -> Any:
 
 
 def _tests(study: Alignment) -> pd.DataFrame:
-    """POGP is left out, as in the paper: it is no contender, and would only stiffen the correction."""
+    """POGP is left out, as in the paper: it would only stiffen the correction."""
     methods = study.without("pogp")
     return study.comparison.tests(methods if len(methods) > 1 else study.comparison.names)
 
@@ -197,7 +197,8 @@ def leaders(study: Alignment, column: str) -> Any:
     for dataset in runs.datasets:
         values = {name: runs.median(dataset, name, column) for name in runs.names}
         first, *rest = sorted(runs.methods, key=values.__getitem__)
-        line = f"- **{plain(title(dataset))}:** {plain(label(first))} ends lowest, at {values[first]:.4g}"
+        line = f"- **{plain(title(dataset))}:** {plain(label(first))} ends lowest"
+        line += f", at {values[first]:.4g}"
         line += f", ahead of {plain(label(rest[0]))} at {values[rest[0]]:.4g}." if rest else "."
         if "mean" in values and column != "size":
             line += f" Predicting the mean gives {values['mean']:.4g}."

@@ -17,7 +17,7 @@ def _readable(study: Beyond) -> Outcome:
     runs = study.comparison
     ours, forest = (runs.median("energy", name) for name in ("multi_align", "forest"))
     largest = runs.values("energy", "multi_align", "size").max()
-    evidence = f"Median test RMSE {ours:.3g} against {forest:.3g}; the largest model has {largest:.0f} nodes."
+    evidence = f"Median test RMSE {ours:.3g} against {forest:.3g}, in {largest:.0f} nodes at most."
     return [ours <= forest, largest <= 150], evidence
 
 
@@ -34,7 +34,8 @@ def _never_far_worse(study: Beyond) -> Outcome:
         worst = [(runs.values(d, method) / runs.values(d, "mean")).max() for d in runs.datasets]
         checks += [*(ratio <= 1.02 for ratio in medians), *(ratio <= 1.25 for ratio in worst)]
         parts.append(
-            f"{label(method)}: worst median {max(medians):.3f} times the mean's, worst run {max(worst):.3f}."
+            f"{label(method)}: worst median {max(medians):.3f} times the mean's, "
+            f"worst run {max(worst):.3f}."
         )
     return checks, " ".join(parts)
 
@@ -58,7 +59,7 @@ def _pruning_helps(study: Beyond) -> Outcome:
                 [runs.values(d, "ensemble", f"{r}_rmse") for d in runs.datasets]
                 for r in (rule, rival)
             ]
-            ratio = float(np.median(np.divide(*errors)))
+            ratio = float(np.median(np.divide(errors[0], errors[1])))
             checks.append(ratio < 1)
             parts.append(f"{rule} over {rival} {ratio:.3f}")
     return checks, f"Median ratio of test errors: {', '.join(parts)}."

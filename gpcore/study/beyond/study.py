@@ -87,7 +87,7 @@ class BeyondParameters(ComparisonParameters):
         )
 
     def estimator(self, name: str) -> Any:
-        own = {
+        own: dict[str, dict[str, Any]] = {
             "multi_align": {"generations": self.multi_generations},
             "ensemble": {"n_members": self.n_members},
             "pareto": {"metric": "rmse"},
