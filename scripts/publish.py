@@ -35,16 +35,23 @@ def publish(out: Path, name: str) -> None:
     print(f"{name}: published")
 
 
-def main(out: Path) -> None:
-    for name in sys.argv[2:] or STUDIES:
+def refresh(out: Path, page: Path) -> None:
+    """Execute a notebook that belongs to no study, and replace it if that works."""
+    executed = out / "notebooks" / page.name
+    if failure := execute(page, executed, {}, {"GPCORE_OUT": str(out.resolve())}):
+        sys.exit(f"{page.name}: {failure}")
+    shutil.copyfile(executed, page)
+    print(f"{page.name}: executed")
+
+
+def main(out: Path, names: list[str]) -> None:
+    """With no study named, all are published and the other notebooks are brought up to date."""
+    for name in names or STUDIES:
         publish(out, name)
-    # The start page quotes the verdicts, so it follows them.
-    start, executed = bundled("notebooks", "00_start_here.ipynb"), out / "00_start_here.ipynb"
-    if start.exists():
-        if failure := execute(start, executed, {}, {}):
-            sys.exit(failure)
-        shutil.copyfile(executed, start)
+    for pattern in () if names else ("*.ipynb", "tutorials/*.ipynb"):
+        for page in sorted(bundled("notebooks").glob(pattern)):
+            refresh(out, page)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2:])

@@ -158,7 +158,7 @@ def test_feature_usage_tells_the_idle_column(ensemble):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_tiny_noisy_table_is_not_interpolated(seed):
     numbers = np.random.default_rng(seed)
-    X = numbers.normal(size=(18, 6))
-    y = 3 * X[:, 0] + numbers.normal(size=18)
-    search = gpcore.MultiAlign(generations=10, random_state=0).fit(X, y)
+    X = numbers.uniform(1, 9, size=(18, 4))
+    y = 3 * X[:, 0] + 5 + numbers.normal(size=18)
+    search = gpcore.MultiAlign(random_state=0).fit(X, y)
     assert rmse(search.predict(X), y) > 0.2  # the noise is 1

@@ -36,6 +36,6 @@ def load(name: str, *, all_measures: bool = False) -> tuple[pd.DataFrame, pd.Ser
 @cache
 def _table(name: str) -> pd.DataFrame:
     path = _FOLDER / f"{name}.csv.gz"
-    table = pd.read_csv(path, keep_default_na=False, float_precision="round_trip")
+    table = pd.read_csv(path, keep_default_na=False, dtype=object)  # float() rounds exactly
     table = table.set_index(["word1", "word2"]) if "word1" in table else table
     return pd.DataFrame(table.to_numpy(float), table.index, table.columns)

@@ -15,7 +15,7 @@ from gpcore.methods.align import AlignSettings, NestedSettings, align, nested_al
 from gpcore.methods.esagp import EsagpSettings, esagp
 from gpcore.methods.generation import Checkpoint, Generation
 from gpcore.methods.gsgp import SemanticSettings, gsgp
-from gpcore.methods.pogp import PairSettings, pogp
+from gpcore.methods.pogp import PogpSettings, pogp
 from gpcore.methods.rows import Rows
 from gpcore.methods.settings import TreeSettings
 from gpcore.methods.standard import StandardSettings, standard_gp
@@ -78,7 +78,7 @@ class ESAGP(_TreeEvolver, EsagpSettings):
         return esagp(rows, self, rng, resume)
 
 
-class POGP(_TreeEvolver, PairSettings):
+class POGP(_TreeEvolver, PogpSettings):
     """Pairs evolved for their angle alone. It degenerates, which is what it is here to show."""
 
     def search(self, rows: Rows, rng: Rng, resume: Checkpoint | None) -> Iterator[Generation]:

@@ -1,6 +1,7 @@
 """The scikit-learn interface over a search's generation-by-generation loop."""
 
 import secrets
+import sys
 import time
 import warnings
 from collections.abc import Generator, Iterator
@@ -116,7 +117,7 @@ class Evolver(RegressorMixin, BaseEstimator):
                     stopped = "time_limit"
                     break
         finally:
-            if last:
+            if last and not sys.is_finalizing():  # a loop left unfinished may end only at exit
                 generation, rng, n_records = last
                 checkpoint = Checkpoint(generation.number, generation.state)
                 self._pause = _Pause(checkpoint, rng, records[:n_records])

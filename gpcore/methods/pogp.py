@@ -3,15 +3,16 @@
 It is here to show the three failures of the alignment paper's section 2.2.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from pydantic import FiniteFloat
 
 from gpcore.compiled import Ints
 from gpcore.expression.chance import Rng, uniforms
-from gpcore.expression.forest import Forest, join
+from gpcore.expression.forest import Forest, join, plant
 from gpcore.expression.variation import Primitives, mutate, ramped
 from gpcore.methods.generation import Checkpoint, Generation, numbers
 from gpcore.methods.pairs import (
@@ -27,7 +28,7 @@ from gpcore.methods.pairs import (
 )
 from gpcore.methods.rows import Rows
 from gpcore.methods.selection import elite, tournament
-from gpcore.methods.settings import Chance, TreeSettings
+from gpcore.methods.settings import Chance, DeltaK, TreeSettings
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -35,18 +36,29 @@ class PairSettings(GeometrySettings):
     expression_mutation_rate: Chance = 1.0
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
+class PogpSettings(PairSettings):
+    """Pairs within `delta_k` of a `barred_k` rank last: the patch that section 2.2 doubts."""
+
+    barred_k: Sequence[FiniteFloat] = ()
+    delta_k: DeltaK = 0.02
+
+
 def pogp(
-    rows: Rows, settings: PairSettings, rng: Rng, resume: Checkpoint | None
+    rows: Rows, settings: PogpSettings, rng: Rng, resume: Checkpoint | None
 ) -> Iterator[Generation]:
     parts = settings._primitives(rows)
     trees = resume.state.trees if resume else random_pairs(rng, parts, settings)
+    target_size = float(rows.errors(plant([[0.0]]))[0]) or 1.0
     for number in numbers(resume, settings.generations):
         pairs = measure(rows, trees, settings)
         fitness = -pairs.traits[:, COSINE]
+        for k in settings.barred_k:
+            fitness[~(abs(pairs.traits[:, K] - k) > settings.delta_k)] = np.inf
         best = int(fitness.argmin())
         trait = pairs.traits[best]
         notes = {"k": trait[K], "angle": degrees(trait[COSINE])}
-        notes["expression_rmse"] = max(trait[ERROR_A], trait[ERROR_B]) * rows.target_scale
+        notes["relative_error"] = float(max(trait[ERROR_A], trait[ERROR_B])) / target_size
         model = partial(pairs.model, rows, best)
         yield Generation(number, trait[ERROR], pairs.mean_size(), model, pairs, notes)
         parents = tournament(rng, fitness, settings._n_children(), settings.tournament_size)

@@ -31,7 +31,7 @@ from gpcore.study.workspace import Workspace
 BASELINES = {
     "mean": DummyRegressor(),
     "ridge": make_pipeline(
-        StandardScaler(), RidgeCV(alphas=[float(f"1e{n}") for n in range(-3, 7)])
+        StandardScaler(), RidgeCV(alphas=[float(f"{10 ** (n / 4):.3g}") for n in range(-12, 25)])
     ),
     "forest": RandomForestRegressor(),
 }

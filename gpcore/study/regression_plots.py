@@ -65,6 +65,8 @@ def curves(comparison: Any, column: str, methods: Sequence[str]) -> tuple[Figure
             axes.set_yscale("log")
         else:
             for name in comparison.baselines:
+                if (name, column) == ("forest", "train_rmse"):  # it all but memorises its rows
+                    continue
                 levels.append(level := comparison.median(dataset, name, column))
                 axes.axhline(level, color=colour(name), ls=DASHES[name], lw=1.2, label=label(name))
             frame(axes.set_ylim, levels)

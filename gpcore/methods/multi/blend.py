@@ -30,6 +30,11 @@ class Blend(NamedTuple):
     def size(self) -> int:
         return len(self.terms.codes) + TERM_NODES * self.terms.n_trees + 1
 
+    @property
+    def spare_rows(self) -> int:
+        """Rows beyond two for each fitted number. With none, a close fit proves nothing."""
+        return len(self.residual) - 2 * (len(self.weights) + len(self.terms.constants))
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:

@@ -129,13 +129,12 @@ def exact_model(rows: Rows, explorer: Explorer, refit: Callable[[Blend], Blend])
 
     It is not clipped, so it extrapolates. Its numbers are cut to the digits that matter.
     """
-    n_rows = len(explorer.problem.target)
     laws = [
         blend
         for blend in explorer.front
         if blend.held_out <= _ROUNDING * explorer.variance
         and blend.size <= _LONGEST + 12
-        and 2 * (len(blend.weights) + len(blend.terms.constants)) <= n_rows
+        and blend.spare_rows >= 0
     ]
     if not laws:
         return None

@@ -117,10 +117,11 @@ class MultiSearch:
     def _seek_law(self, rng: Rng, episodes: int) -> None:
         for terms in self.hunt.advance(rng, episodes):
             blend = self.main.problem.tuned(terms)
-            if terms.n_trees <= self.main.most_terms and blend.size <= self.largest:
+            fits = terms.n_trees <= self.main.most_terms and blend.size <= self.largest
+            if fits and blend.spare_rows > 0:
                 # The folds may have a find only if it is far too good to be luck with their rows.
                 gain = self.main.within(blend.size).held_out / max(blend.held_out, 1e-300)
-                if gain > 2 and len(blend.residual) / 2 * ln(gain) > _NATS_A_NODE * blend.size:
+                if gain > 2 and blend.spare_rows / 2 * ln(gain) > _NATS_A_NODE * blend.size:
                     for fold in self.folds:
                         fold.explorer.adopt([blend.terms])
                 self.main.offer(blend)
@@ -226,6 +227,6 @@ def multi_align(
             notes,
             alternatives=search.alternatives,
         )
-        polished += search.main.unexplained() <= EXACT
+        polished += search.law is not None and search.main.unexplained() <= EXACT
         if polished > 3:  # time enough to find the law's shortest form
             return

@@ -125,12 +125,9 @@ def _significance(runs: Comparison) -> Outcome:
 
 def failures(runs: Comparison, dataset: str, method: str = "pogp") -> pd.DataFrame:
     """For each run's final pair, which of the three failures it shows."""
-    k = runs.curves(dataset, method, "k")[:, -1]
-    errors = runs.curves(dataset, method, "expression_rmse")
-    huge = errors[:, -1] > HUGE * np.median(runs.curves(dataset, "stgp", "train_rmse")[:, 0])
-    return pd.DataFrame(
-        {"k near 1": abs(k - 1) <= NEAR, "k near 0": abs(k) <= NEAR, "huge outputs": huge}
-    )
+    k, error = (runs.curves(dataset, method, c)[:, -1] for c in ("k", "relative_error"))
+    flags = abs(k - 1) <= NEAR, abs(k) <= NEAR, error > HUGE
+    return pd.DataFrame(dict(zip(("k near 1", "k near 0", "huge outputs"), flags, strict=True)))
 
 
 def _degenerates(runs: Comparison) -> Outcome:

@@ -22,6 +22,7 @@ from gpcore.study.task import Data, Task
 NEW = ("align", "nested_align", "nested_align_50")
 OLD = ("stgp", "gsgp")
 ESAGP = ("esagp1", "esagp2")
+PATCHES = {"pogp": (), "k near 1 barred": (1.0,), "k near 0 and 1 barred": (0.0, 1.0)}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -50,6 +51,20 @@ class Alignment(Study[AlignmentParameters]):
         return load_all(self.parameters.datasets, self.parameters.target, self.parameters.test_size)
 
     def tasks(self) -> list[Task]:
+        return [*self._main_tasks(), *self._patched_tasks()]
+
+    def _patched_tasks(self) -> list[Task]:
+        given = self.parameters
+        patched = {
+            name: given.estimator("pogp").set_params(barred_k=k) for name, k in PATCHES.items()
+        }
+        return (
+            holdout_tasks(patched, self.tables, range(given.runs), given.test_size)
+            if "pogp" in given.methods
+            else []
+        )
+
+    def _main_tasks(self) -> list[Task]:
         given = self.parameters
         methods = {name: given.estimator(name) for name in given.methods} | named_baselines(
             given.baselines
@@ -58,7 +73,12 @@ class Alignment(Study[AlignmentParameters]):
 
     @cached_property
     def comparison(self) -> Comparison:
-        return Comparison(self.results(self.tasks()))
+        return Comparison(self.results(self._main_tasks()))
+
+    @cached_property
+    def patched(self) -> Comparison:
+        """POGP as it is, and with one failure after another barred."""
+        return Comparison(self.results(self._patched_tasks()))
 
     def without(self, *left_out: str) -> list[str]:
         """The study's methods, less these."""

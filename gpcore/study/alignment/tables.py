@@ -1,14 +1,19 @@
 """The alignment study's tables. Each is saved, and returned for display."""
 
 from typing import Any
+from warnings import catch_warnings
 
 import numpy as np
 import pandas as pd
 
+from gpcore.expression.parser import parse
+from gpcore.expression.schema import Schema
+from gpcore.methods.pairs import degrees
 from gpcore.study import statistics
 from gpcore.study.alignment import claims
-from gpcore.study.alignment.study import Alignment
+from gpcore.study.alignment.study import PATCHES, Alignment
 from gpcore.study.claims import optional
+from gpcore.study.holdout import rmse
 from gpcore.study.plots import label
 from gpcore.study.regression_plots import title
 from gpcore.study.report import plain, say, show
@@ -165,15 +170,36 @@ def against_baselines(study: Alignment) -> Any:
     return study.report.table("against_baselines", pd.DataFrame(lines, columns=columns))
 
 
+def constructed_failures(study: Alignment) -> Any:
+    """Three pairs made by hand from the first data set's most varied column, v."""
+    table = study.tables[0]
+    with catch_warnings(action="ignore"):
+        columns, y = Schema.learn(table.X).encode(table.X), table.y.to_numpy()
+    v, rows = columns[columns.std(axis=1).argmax()], []
+    for failure, a, b in (
+        ("k near 1", "v", "v + 0.001"),
+        ("k near 0", "v", "1e9 * v"),
+        ("huge outputs", "2e20 * v", "1e20 * v"),
+    ):
+        first, second = (parse(text).predict(v[:, None]) for text in (a, b))
+        e_a, e_b = first - y, second - y
+        k = np.median(e_a / e_b)
+        angle = degrees(e_a @ e_b / np.linalg.norm(e_a) / np.linalg.norm(e_b))
+        rows.append((failure, a, b, angle, k, rmse((first - k * second) / (1 - k), y), y.std()))
+    header = ["failure", "A", "B", "angle (°)", "k", "RMSE of P", "RMSE of the mean"]
+    return show(pd.DataFrame(rows, columns=header), {"angle (°)": "{:.3f}", "k": "{:.7g}"})
+
+
 @optional
 def pogp_failures(study: Alignment) -> Any:
-    found = {title(d): claims.failures(study.comparison, d) for d in study.comparison.datasets}
-    counts = {
-        name: {"runs": len(t), **t.sum(), "any": t.any(axis=1).sum()} for name, t in found.items()
-    }
-    return study.report.table(
-        "pogp_failures_counts", pd.DataFrame(counts).T.reset_index(names="data set")
-    )
+    rows = []
+    for method in PATCHES:
+        found = pd.concat(claims.failures(study.patched, t.name, method) for t in study.tables)
+        k = np.concatenate([study.patched.curves(t.name, method, "k")[:, -1] for t in study.tables])
+        edge = (abs(k - 1) > claims.NEAR) & (abs(k - 1) < 2 * claims.NEAR)
+        counts = {**found.sum(), "k just outside the bar at 1": edge.sum()}
+        rows.append({"variant": label(method), "runs": len(found), **counts})
+    return study.report.table("pogp_failures_counts", pd.DataFrame(rows))
 
 
 def verdicts(study: Alignment) -> pd.DataFrame:

@@ -5,6 +5,7 @@ import numpy as np
 from gpcore.study.beyond.examination import LEVELS
 from gpcore.study.beyond.laws import RECOVERED
 from gpcore.study.beyond.study import Beyond
+from gpcore.study.beyond.words import reaches_target
 from gpcore.study.claims import Claim, NotTested, Outcome
 from gpcore.study.plots import label
 from gpcore.study.regression import PAPER_SETS
@@ -88,4 +89,7 @@ CLAIMS = [
     Claim("B4", "MultiAlign recovers at least 80% of noise-free laws.", _recovers),
     Claim("B5", "Pruning for diversity beats random pruning, and no pruning.", _pruning_helps),
     Claim("B6", "The ensemble's 90% intervals cover 85% to 95% of test rows.", _covers),
+    Claim(
+        "B7", "With more measures, held-out word similarity on MC30 reaches 0.87.", reaches_target
+    ),
 ]

@@ -15,6 +15,7 @@ from gpcore.study.alignment.study import AlignmentParameters
 from gpcore.study.base import Study
 from gpcore.study.beyond.examination import examine_ensemble
 from gpcore.study.beyond.laws import LAWS, law_run
+from gpcore.study.beyond.words import Words
 from gpcore.study.parameters import Listed, Names
 from gpcore.study.regression import (
     PAPER_SETS,
@@ -109,7 +110,12 @@ class Beyond(Study[BeyondParameters]):
 
     def tasks(self) -> list[Task]:
         choices = [task for name in self.parameters.choices for task in self._choice_tasks(name)]
-        return [*self._comparison_tasks(), *self._law_tasks(), *choices, *self._sweep_tasks()]
+        regression = [*self._comparison_tasks(), *self._law_tasks(), *choices, *self._sweep_tasks()]
+        return [*regression, *self.words.tasks()]
+
+    @cached_property
+    def words(self) -> Words:
+        return Words(self)
 
     @cached_property
     def comparison(self) -> Comparison:

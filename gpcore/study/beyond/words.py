@@ -17,7 +17,7 @@ from gpcore.errors import InputError
 from gpcore.estimators.pareto import ParetoGP
 from gpcore.expression.model import Model
 from gpcore.expression.parser import parse
-from gpcore.study.beyond.study import Beyond
+from gpcore.study.base import Study
 from gpcore.study.beyond.word_costs import embedding_cost, formula_cost
 from gpcore.study.beyond.word_runs import final_run, validation_run
 from gpcore.study.claims import Outcome
@@ -44,7 +44,7 @@ TARGET = 0.87
 class Words:
     """A design is a set of inputs, the benchmarks to train on, and a learner."""
 
-    def __init__(self, study: Beyond) -> None:
+    def __init__(self, study: Study[Any]) -> None:
         self.study, given = study, study.parameters
         budget = 3 * given.population_size * (given.generations + 1)
         self.learners = {
@@ -162,9 +162,9 @@ def on_mc30(words: Words) -> Any:
     return words.study.report.table("word_scores", table, formats, numbers=words.finals)
 
 
-def reaches_target(study: Beyond) -> Outcome:
+def reaches_target(study: Any) -> Outcome:
     """A check for each set of inputs beyond the paper's."""
-    medians = Words(study).finals.groupby("inputs", sort=False)["pearson"].median()
+    medians = study.words.finals.groupby("inputs", sort=False)["pearson"].median()
     listed = "; ".join(f"{inputs} {median:.3f}" for inputs, median in medians.items())
     return (medians.iloc[1:] >= TARGET).tolist(), f"Median Pearson correlation on MC30: {listed}."
 

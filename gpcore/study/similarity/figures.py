@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from gpcore.expression.schema import Schema
+from gpcore.study.claims import optional
 from gpcore.study.plots import PALETTE, band, boxes, legend_below, literal, panels
 from gpcore.study.similarity import analysis
 from gpcore.study.similarity.paper import CLAIMED, colour, label
 from gpcore.study.similarity.runs import correlation
 from gpcore.study.similarity.study import GRID, Similarity
-from gpcore.study.similarity.tables import if_run
 
 
 def _by_optimiser(axes: Any, runs: pd.DataFrame, column: str, order: Any) -> None:
@@ -35,7 +35,7 @@ def measures(study: Similarity) -> Any:
     )
 
 
-@if_run
+@optional
 def hypervolumes(study: Similarity, part: str = "main") -> Any:
     numbers = [analysis.hypervolumes(study, metric, part) for metric in study.parameters.metrics]
     figure, all_axes = panels(len(numbers), size=(4.8, 3.6))
@@ -104,7 +104,7 @@ def protocols(study: Similarity) -> Any:
     )
 
 
-@if_run
+@optional
 def larger(study: Similarity) -> Any:
     runs, metrics = study.runs("larger"), study.parameters.metrics
     figure, all_axes = panels(len(metrics))
@@ -131,7 +131,7 @@ def larger(study: Similarity) -> Any:
     )
 
 
-@if_run
+@optional
 def parameter_search(study: Similarity) -> Any:
     runs, metric = study.runs("grid"), label(study.parameters.metrics[0])
     figure, all_axes = panels(len(GRID), 3, size=(3.3, 2.4))

@@ -6,11 +6,12 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from gpcore.pareto.front import choose
+from gpcore.study.claims import optional
 from gpcore.study.plots import PALETTE, legend_below, panels
 from gpcore.study.similarity.analysis import best_front
 from gpcore.study.similarity.paper import FIGURES, colour, label
 from gpcore.study.similarity.study import Similarity
-from gpcore.study.similarity.tables import energy_label, if_run
+from gpcore.study.similarity.tables import energy_label
 
 
 def _axis(points: pd.DataFrame, column: str) -> tuple[Any, str]:
@@ -58,7 +59,7 @@ def three_objectives(study: Similarity) -> Any:
     return study.report.figure("fig1_front", figure, front)
 
 
-@if_run
+@optional
 def of_optimiser(study: Similarity, optimiser: str) -> Any:
     """Figures 2 to 6: a column per correlation, against size above and energy below."""
     metrics, shade = study.parameters.metrics, colour(optimiser)

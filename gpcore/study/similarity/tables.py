@@ -1,7 +1,5 @@
 """The similarity study's tables and sentences. Each is saved, and returned for display."""
 
-from collections.abc import Callable
-from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -9,26 +7,13 @@ import pandas as pd
 from scipy import stats
 
 from gpcore.study import statistics
-from gpcore.study.claims import NotTested
+from gpcore.study.claims import optional
 from gpcore.study.report import plain, say, show
 from gpcore.study.similarity import analysis, claims
 from gpcore.study.similarity.paper import CLAIMED, QUOTED, label
 from gpcore.study.similarity.study import Similarity
 
 _RUN = ["optimiser", "metric", "protocol", "seed", "train_score", "test_score", "size", "energy"]
-
-
-def if_run(show_it: Callable[..., Any]) -> Callable[..., Any]:
-    """Where the parameters left something out, a notebook says so and carries on."""
-
-    @wraps(show_it)
-    def guarded(*arguments: Any) -> Any:
-        try:
-            return show_it(*arguments)
-        except NotTested as reason:
-            return say(f"*Left out. {plain(reason)}*")
-
-    return guarded
 
 
 def energy_label(source: str) -> str:
@@ -65,7 +50,7 @@ def formulas(front: pd.DataFrame) -> Any:
     return show(table.rename(columns={"energy": energy}), {energy: "{:.2f}", "score": "{:.4f}"})
 
 
-@if_run
+@optional
 def exact_front(study: Similarity, metric: str) -> Any:
     study.report.numbers("exact_front", study.points("exact").drop(columns=["optimiser", "seed"]))
     return formulas(study.points("exact", metric=metric))
@@ -92,7 +77,7 @@ def hypervolume_tests(study: Similarity) -> Any:
     return study.report.table("hypervolume_ranking", table, _decimals(table))
 
 
-@if_run
+@optional
 def paper_table(study: Similarity, metric: str) -> Any:
     """The paper's Table 1 or 2. `p` and the interval are those of the mean as one correlation."""
     is_mc30, rows = study.benchmark.name == "mc30", []
@@ -150,7 +135,7 @@ def _significance(r: float, n: int, metric: str) -> dict[str, float]:
     return {"p": float(f"{p:.3g}"), "95% from": low, "to": high}
 
 
-@if_run
+@optional
 def headline(study: Similarity, metric: str) -> Any:
     name, given = study.champion, study.parameters
     means = {p: analysis.mean_scores(study, metric, p)[name] for p in given.protocols}
@@ -167,7 +152,7 @@ def headline(study: Similarity, metric: str) -> Any:
     return say(text)
 
 
-@if_run
+@optional
 def examples(study: Similarity) -> Any:
     table = analysis.example_scores(study)
     return study.report.table("example_formulas", table, _decimals(table))

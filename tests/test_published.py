@@ -1,0 +1,122 @@
+"""The committed results are what the code gives, on this processor and on a generic one."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pandas as pd
+import pytest
+
+from gpcore.files import bundled
+from gpcore.study.base import STUDIES, study_type
+from gpcore.study.manifest import read_manifest
+from gpcore.study.notebooks import execute
+from gpcore.study.task import perform
+
+REGRESSION = ["train_rmse", "test_rmse", "size"]
+ALIGNMENT = [
+    ("energy", "stgp"),
+    ("ppb", "gsgp"),
+    ("ppb", "esagp1"),
+    ("bioavailability", "esagp2"),
+    ("toxicity", "pogp"),
+    ("toxicity", "align"),
+    ("bioavailability", "nested_align"),
+    ("energy", "nested_align_50"),
+]
+SAMPLE = [
+    *(
+        ("alignment", {"dataset": d, "method": m, "seed": 3 * i}, REGRESSION)
+        for i, (d, m) in enumerate(ALIGNMENT)
+    ),
+    *(
+        ("beyond", {"dataset": "slump", "method": m, "seed": 1}, REGRESSION)
+        for m in ("multi_align", "ensemble")
+    ),
+    *(
+        (
+            "similarity",
+            {"optimiser": o, "metric": m, "protocol": "transfer", "seed": 2},
+            ["train_score", "test_score", "size", "energy"],
+        )
+        for o, m in (("nsga2", "pearson"), ("moead", "spearman"))
+    ),
+]
+NOTEBOOKS = sorted(
+    p for p in bundled("notebooks").rglob("*.ipynb") if ".ipynb_checkpoints" not in p.parts
+)
+
+
+def recomputed():
+    tasks, found = {name: study_type(name)().tasks() for name in STUDIES}, []
+    for study, labels, columns in SAMPLE:
+        task = next(task for task in tasks[study] if labels.items() <= task.labels.items())
+        result = perform(task.function, task.arguments)
+        found.append([float(result[column]) for column in columns])
+    return found
+
+
+def committed():
+    found = []
+    for study, labels, columns in SAMPLE:
+        runs = pd.read_csv(
+            bundled("figures", study, "runs.csv"), dtype=dict.fromkeys(columns, object)
+        )
+        row = runs.set_index(list(labels)).sort_index().loc[tuple(labels.values()), columns]
+        found.append([float(text) for text in row])
+    return found
+
+
+def test_a_sample_of_the_committed_runs_recomputes_exactly():
+    assert recomputed() == committed()
+
+
+def test_a_generic_processor_gives_the_same_bits():
+    generic = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
+    assert (
+        json.loads(subprocess.check_output([sys.executable, __file__], env=generic)) == committed()
+    )
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_published_results_are_at_full_scale(name):
+    assert (
+        read_manifest(bundled("figures", name))["parameters"]
+        == study_type(name)().parameters.as_dict()
+    )
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_committed_notebook_is_executed_and_clean(path):
+    cells = nbformat.read(path, as_version=4).cells
+    outputs = [output for cell in cells for output in cell.get("outputs", [])]
+    assert outputs
+    assert all(cell.execution_count for cell in cells if cell.cell_type == "code")
+    assert [o for o in outputs if o.output_type == "error" or o.get("name") == "stderr"] == []
+    text = json.dumps([{**o.get("data", o), "image/png": ""} for o in outputs])
+    assert not re.search(r"/(home|root|tmp|work|Users)/", text)
+    for link in re.findall(
+        r"\]\(([^)#:]+)[)#]",
+        "\n".join(cell.source for cell in cells if cell.cell_type == "markdown"),
+    ):
+        assert Path(path.parent, link).exists(), link
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [("00_start_here", {}), ("your_table", {"runs": 2, "methods": ["stgp", "align"]})],
+)
+def test_the_other_notebooks_execute(name, parameters, tmp_path):
+    source, environment = (
+        bundled("notebooks", f"{name}.ipynb"),
+        {"GPCORE_OUT": str(tmp_path), "GPCORE_JOBS": "1"},
+    )
+    assert execute(source, tmp_path / "out.ipynb", parameters, environment) is None
+
+
+if __name__ == "__main__":
+    print(json.dumps(recomputed()))
