@@ -5,7 +5,6 @@ from functools import partial
 
 import moocore
 import numpy as np
-import pandas as pd
 from pymoo.algorithms.moo.gde3 import GDE3
 from pymoo.algorithms.moo.moead import MOEAD
 from pymoo.algorithms.moo.nsga2 import NSGA2
@@ -15,7 +14,6 @@ from pymoo.operators.crossover.sbx import SBX
 from pymoo.operators.mutation.pm import PM
 from pymoo.optimize import minimize
 from pymoo.problems import get_problem
-from threadpoolctl import threadpool_limits
 
 from gpcore.expression.chance import seeded
 from gpcore.pareto.optimisers import OPTIMISERS, minimise
@@ -79,18 +77,15 @@ def measure(search):
     return np.median(runs[1:], axis=0)
 
 
-def main():
-    rows = {}
+def dtlz2_fronts():
     for name in OPTIMISERS:
-        peer = measure(partial(theirs, name)) if name in PEERS else (np.nan, np.nan)
-        rows[name] = [*measure(partial(ours, name)), *peer]
-    columns = ["hypervolume", "seconds", "pymoo hypervolume", "pymoo seconds"]
-    table = pd.DataFrame.from_dict(rows, orient="index", columns=columns)
-    table["hypervolume ratio"] = table["hypervolume"] / table["pymoo hypervolume"]
-    table["speed ratio"] = table["pymoo seconds"] / table["seconds"]
-    print(table.to_string(float_format="{:.3f}".format, na_rep=""))
+        volume, seconds = measure(partial(ours, name))
+        peer = ["", "", ""]
+        if name in PEERS:
+            their_volume, their_seconds = measure(partial(theirs, name))
+            peer = [f"{their_volume:.3f}", f"{their_seconds:.2f}", f"{their_seconds / seconds:.1f}"]
+        yield f"`{name}`", f"{volume:.3f}", f"{seconds:.2f}", *peer
 
 
-if __name__ == "__main__":
-    with threadpool_limits(1):
-        main()
+PARTS = [dtlz2_fronts]
+COLUMNS = ["optimiser", "hypervolume", "CPU s", "pymoo's hypervolume", "its CPU s", "times faster"]

@@ -1,6 +1,9 @@
 """The compiled evaluator, reductions and variation, against plain NumPy and plain Python."""
 
 import math
+import os
+import subprocess
+import sys
 from collections import Counter
 
 import numpy as np
@@ -150,3 +153,31 @@ def test_crossover_points_are_uniform_or_favour_inner_nodes(inner_chance, expect
     )
     inner = [is_operator(child[-1]) for child in children.trees()]
     assert np.mean(inner) == pytest.approx(expected, abs=0.03)
+
+
+def test_bad_indices_and_depths_never_reach_a_kernel(parts):
+    rng, trees = chance.seeded(0), plant([[X0], [X0 + 5]])
+    for bad in ([2], [-1]):
+        with pytest.raises(IndexError):
+            variation.mutate(rng, parts, trees, bad, 3, 17)
+    with pytest.raises(ValueError, match="depth"):
+        variation.grow(rng, parts, 5, 70)
+    with pytest.raises(ValueError, match="variables"):
+        evaluate(trees, np.ones((3, 10)))
+
+
+def test_compiling_is_announced_once_and_cached_outside_the_package(tmp_path):
+    code = "from gpcore.expression import chance; chance.uniforms(chance.seeded(0), 2)"
+    environment = os.environ | {"GPCORE_CACHE": str(tmp_path), "NUMBA_CACHE_DIR": ""}
+    first, second = (
+        subprocess.run(
+            [sys.executable, "-c", code],
+            env=environment,
+            capture_output=True,
+            text=True,
+            check=True,
+        )
+        for _ in range(2)
+    )
+    assert (first.stderr.count("compiling"), second.stderr) == (1, "")
+    assert list(tmp_path.rglob("*.nbc"))

@@ -85,7 +85,7 @@ def pogp_failures(study: Alignment) -> Any:
         axes.set(
             title=label(method), xlabel="|k|", yscale="log", xlim=(-0.15, 3.15), ylim=(0.05, 3e6)
         )
-        axes.set_xticks(range(4), ["0", "1", "2", "3 or more"])
+        axes.set_xticks(range(4), ["0", "1", "2", "≥ 3"])
     all_axes[0].set_ylabel("Worse expression's RMSE\nover the target's size")
     figure.suptitle("The best-aligned pair at the end of each run")
     legend_below(figure, 3)
