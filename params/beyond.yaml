@@ -13,9 +13,9 @@ generations: 200
 # Recovering laws. `laws` defaults to all 24.
 noise_levels: [0.0, 0.01, 0.1]
 law_rows: 300
-law_runs: 3
+law_runs: 2
 
 # The alignment paper's open choices. `choices` defaults to all 11.
 choice_runs: 30
-betas: [0, 10, 25, 50, 100, 150, 200]
-deltas: [0.0, 0.005, 0.02, 0.05, 0.1, 0.2]
+betas: [0, 25, 50, 100, 200]
+deltas: [0.0, 0.02, 0.1, 0.2]

@@ -70,11 +70,11 @@ class BeyondParameters(ComparisonParameters):
         0.1,
     )
     law_rows: Annotated[int, Field(ge=10, le=10**6)] = 300
-    law_runs: Count = 3
+    law_runs: Count = 2
     choices: Names = tuple(CHOICES)
     choice_runs: Count = 30
-    betas: Annotated[Sequence[CountOrZero], *Listed] = (0, 10, 25, 50, 100, 150, 200)
-    deltas: Annotated[Sequence[DeltaK], *Listed] = (0.0, 0.005, 0.02, 0.05, 0.1, 0.2)
+    betas: Annotated[Sequence[CountOrZero], *Listed] = (0, 25, 50, 100, 200)
+    deltas: Annotated[Sequence[DeltaK], *Listed] = (0.0, 0.02, 0.1, 0.2)
 
     def _check(self) -> None:
         for kind, names, known in (("law", self.laws, LAWS), ("choice", self.choices, CHOICES)):
