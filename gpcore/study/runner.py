@@ -1,12 +1,14 @@
 """The one runner: stored runs come back at once, and the rest are computed and stored."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
 
 from tqdm import tqdm
 
+from gpcore.errors import SearchWarning
 from gpcore.interrupts import interruptible
 from gpcore.study.cluster import on_cluster
 from gpcore.study.pool import in_parallel
@@ -60,4 +62,7 @@ def run_and_count(
 def _perform_and_store(task: Task, store: Store) -> Result:
     """Another command that shares the store may have finished the run meanwhile."""
     found = store.get(task)
-    return store.put(task, perform(task.function, task.arguments)) if found is None else found
+    if found is not None:
+        return found
+    with warnings.catch_warnings(action="ignore", category=SearchWarning):  # or it breaks the bar
+        return store.put(task, perform(task.function, task.arguments))

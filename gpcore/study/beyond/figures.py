@@ -72,6 +72,7 @@ def law_errors(study: Beyond) -> Any:
         axes.set(
             title=f"{where.capitalize()} the training range", xscale="log", xlabel="Relative RMSE"
         )
+        axes.set_xticks([10.0**power for power in range(-15, 1, 3)])
     all_axes[1].set_yticklabels([])
     figure.suptitle("Error against the true law, for every law and run")
     numbers = study.laws[["method", "law", "noise", "seed", "inside", "outside"]]
