@@ -5,6 +5,7 @@ import warnings
 
 import numpy as np
 from peers import operon_at_its_best, timed
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.model_selection import train_test_split
 
 import gpcore
@@ -20,9 +21,13 @@ def measure(search, name, seed):
     X_train, X_test, y_train, y_test = train_test_split(
         X.to_numpy(), y.to_numpy(), test_size=0.3, random_state=seed
     )
+    ours = isinstance(search, gpcore.MultiAlign)
+    if not ours:
+        # Its pick by description length needs the noise level. Finding that is not timed.
+        forest = RandomForestRegressor(max_features="sqrt", oob_score=True, random_state=seed)
+        search.set_params(uncertainty=[rmse(forest.fit(X_train, y_train).oob_prediction_, y_train)])
     seconds, _ = timed(lambda: search.fit(X_train, y_train))
     with warnings.catch_warnings(action="ignore"):
-        ours = isinstance(search, gpcore.MultiAlign)
         printed = str(search.model_) if ours else search.get_model_string(search.model_)
     return rmse(search.predict(X_test), y_test), len(NODE.findall(printed)), seconds
 
