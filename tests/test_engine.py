@@ -14,7 +14,7 @@ from gpcore.expression import operators as op
 from gpcore.expression.evaluator import evaluate
 from gpcore.expression.forest import fold, is_operator, join, plant
 from gpcore.expression.program import program
-from gpcore.expression.reductions import ascending, dot, median
+from gpcore.expression.reductions import ascending, dot, median, squared_error
 
 X0 = op.FIRST_VARIABLE
 ORACLE = {
@@ -113,11 +113,19 @@ def test_joined_forests_keep_their_own_constants():
     assert list(joined.trees()) == [[2.0], [3.0, 2.0, op.SUB], [2.0]]
 
 
+def test_a_forest_without_repeats_still_places_every_tree():
+    trees = [[2.0], [3.0, 2.0, op.SUB], [2.0], [3.0], [3.0, 2.0, op.SUB]]
+    distinct, places = plant(trees).distinct()
+    assert distinct.n_trees == 3
+    assert list(distinct.take(places).trees()) == trees
+
+
 @pytest.mark.parametrize("length", [1, 2, 15, 16, 17, 100, 1001])
 def test_reductions_match_their_definitions(length):
     numbers = np.random.default_rng(length)
     a, b = numbers.normal(size=(2, length))
     assert dot(a, b) == pytest.approx(math.fsum(a * b), abs=1e-12)
+    assert squared_error(a, b, a) == dot((a - b) * a, (a - b) * a)
     for values in (a, a.round(), np.where(a < 0.3, -np.inf, a), np.where(a > -0.3, np.inf, a)):
         np.testing.assert_array_equal(ascending(values), np.argsort(values, kind="stable"))
         for counts in (np.ones(length, int), numbers.integers(1, 4, length)):

@@ -16,6 +16,11 @@ def seeded(seed: int) -> Rng:
     return np.random.SeedSequence(seed).generate_state(1, np.uint64).astype(np.uint64)
 
 
+def spawn(rng: Rng) -> Rng:
+    """A generator of its own for work that may run on another thread."""
+    return np.array([uniform(rng) * 2.0**53], np.uint64)
+
+
 @inlined
 def scramble(bits: np.uint64) -> np.uint64:
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

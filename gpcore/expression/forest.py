@@ -1,6 +1,7 @@
 """Trees as flat postfix arrays, stored end to end."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,12 +31,19 @@ class Forest(NamedTuple):
     def indices(self, given: Sequence[int] | Ints) -> Ints:
         """Tree numbers that are safe for a kernel, which checks no bounds."""
         chosen = np.ascontiguousarray(given, np.int64)
-        if len(chosen) and chosen.view(np.uint64).max() >= self.n_trees:
+        if not _all_below(chosen, len(self.offsets) - 1):
             raise IndexError(f"This forest's trees are numbered from 0 to {self.n_trees - 1}.")
         return chosen
 
     def take(self, chosen: Sequence[int] | Ints) -> "Forest":
         return Forest(*_gather(self.codes, self.offsets, self.indices(chosen)), self.constants)
+
+    def distinct(self) -> tuple["Forest", Ints]:
+        """The forest without repeats, and where each tree is in it."""
+        seen: dict[bytes, int] = {}
+        spans = pairwise(self.offsets.tolist())
+        places = np.array([seen.setdefault(self.codes[a:b].tobytes(), len(seen)) for a, b in spans])
+        return self.take(np.unique(places, return_index=True)[1]), places.astype(np.int64)
 
     def nodes(self, index: int = 0) -> list[Node]:
         codes = self.codes[self.offsets[index] : self.offsets[index + 1]].tolist()
@@ -109,6 +117,14 @@ def copy_codes(source: Codes, start: int, stop: int, target: Codes, at: int) -> 
     for i in range(stop - start):
         target[np.uint64(at + i)] = source[np.uint64(start + i)]
     return at + stop - start
+
+
+@kernel
+def _all_below(numbers: Ints, limit: int) -> bool:
+    inside = True
+    for i in range(len(numbers)):
+        inside &= (numbers[i] >= 0) & (numbers[i] < limit)
+    return inside
 
 
 @kernel

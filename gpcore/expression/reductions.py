@@ -1,62 +1,30 @@
 """Sums, medians and sorting in a fixed order, so that results do not follow the vector width."""
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from gpcore.compiled import Floats, Ints, kernel
-
-_LANES = 16
-
-
-def _emit_lane_products(_: Any, left: Any, right: Any, steps: Any) -> Any:
-    """The dot product of `steps` ≥ 1 groups of 16 numbers, given their addresses.
-
-    Without fastmath LLVM will not vectorise a sum, so the 16 running sums are spelt out for it.
-    """
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = ir.VectorType(ir.DoubleType(), _LANES)
-        starts = [builder.inttoptr(address, vector.as_pointer()) for address in arguments[:2]]
-        entry, loop, done = (
-            builder.block,
-            builder.append_basic_block(),
-            builder.append_basic_block(),
-        )
-        builder.branch(loop)
-        builder.position_at_end(loop)
-        step, sums = builder.phi(arguments[2].type), builder.phi(vector)
-        factors = [builder.load(builder.gep(start, [step]), align=8) for start in starts]
-        added, following = (
-            builder.fadd(sums, builder.fmul(*factors)),
-            builder.add(step, step.type(1)),
-        )
-        for value, first, later in ((step, step.type(0), following), (sums, vector(None), added)):
-            value.add_incoming(first, entry)
-            value.add_incoming(later, loop)
-        builder.cbranch(builder.icmp_signed("<", following, arguments[2]), loop, done)
-        builder.position_at_end(done)
-        lanes = [builder.extract_element(added, ir.IntType(32)(lane)) for lane in range(_LANES)]
-        while (half := len(lanes) // 2) > 0:
-            lanes = [builder.fadd(lanes[i], lanes[i + half]) for i in range(half)]
-        return lanes[0]
-
-    return types.float64(types.uintp, types.uintp, types.int64), emit
-
-
-_lane_products: Any = intrinsic(_emit_lane_products)
+from gpcore.expression.lanes import LANES, sum_of_products, sum_of_squared_errors
 
 
 @kernel
 def dot(left: Floats, right: Floats) -> float:
     """The dot product of two contiguous vectors."""
-    steps = len(left) // _LANES
-    total = _lane_products(left.ctypes.data, right.ctypes.data, steps) if steps else 0.0
-    for i in range(np.uint64(steps * _LANES), np.uint64(len(left))):
+    groups = len(left) // LANES
+    total = sum_of_products(groups, (left.ctypes.data, right.ctypes.data))
+    for i in range(np.uint64(groups * LANES), np.uint64(len(left))):
         total += left[i] * right[i]
+    return total
+
+
+@kernel
+def squared_error(outputs: Floats, target: Floats, gain: Floats) -> float:
+    """`dot(error, error)` for `error = (outputs - target) * gain`, in one pass."""
+    groups = len(target) // LANES
+    addresses = outputs.ctypes.data, target.ctypes.data, gain.ctypes.data
+    total = sum_of_squared_errors(groups, addresses)
+    for i in range(np.uint64(groups * LANES), np.uint64(len(target))):
+        error = (outputs[i] - target[i]) * gain[i]
+        total += error * error
     return total
 
 

@@ -15,7 +15,7 @@ from gpcore.expression.chance import Rng, uniforms
 from gpcore.expression.forest import Forest, join
 from gpcore.expression.variation import Primitives, ramped
 from gpcore.methods.generation import Checkpoint, Generation, numbers
-from gpcore.methods.gsgp import SemanticSettings, Sums, gsgp
+from gpcore.methods.gsgp import SemanticSettings, gsgp
 from gpcore.methods.pairs import (
     COSINE,
     DIVERSITY,
@@ -34,6 +34,7 @@ from gpcore.methods.pogp import PairSettings, mutate_pairs, random_pairs
 from gpcore.methods.rows import Rows
 from gpcore.methods.selection import draw, elite, nested_chances, tournament
 from gpcore.methods.settings import Count, CountOrZero, DeltaK
+from gpcore.methods.sums import Sums
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

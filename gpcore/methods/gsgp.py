@@ -7,15 +7,14 @@ evaluated, and every individual is a weighted sum of terms that the population s
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
 from gpcore.compiled import Codes, Floats, Ints, kernel
 from gpcore.expression.chance import Rng, uniforms
 from gpcore.expression.evaluator import evaluate_rows
-from gpcore.expression.forest import Forest, copy_codes, join
-from gpcore.expression.model import Model
+from gpcore.expression.forest import Forest, copy_codes
 from gpcore.expression.operators import LOGISTIC, SUB
 from gpcore.expression.program import Program, program
 from gpcore.expression.reductions import dot
@@ -24,6 +23,7 @@ from gpcore.methods.generation import Checkpoint, Generation, numbers
 from gpcore.methods.rows import SLAB, Rows
 from gpcore.methods.selection import elite, tournament
 from gpcore.methods.settings import Chance, Positive, TreeSettings
+from gpcore.methods.sums import Births, Sums
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -31,54 +31,6 @@ class SemanticSettings(TreeSettings):
     step: Positive = 1.0
     step_rule: Literal["fixed", "uniform", "least_squares"] = "fixed"
     blend_rate: Chance = 0.0
-
-
-class Births(NamedTuple):
-    """Child i is `blend[i]` × mother + the rest × father + `steps[i]` × term i."""
-
-    mothers: Ints
-    fathers: Ints
-    blend: Floats
-    steps: Floats
-    terms: Forest
-
-
-class Sums(NamedTuple):
-    """Individual i is the `common` sum plus `weights[i]` times `terms`."""
-
-    common: Forest
-    common_weights: Floats
-    terms: Forest
-    weights: Floats
-
-    @classmethod
-    def of(cls, trees: Forest, weights: Floats) -> "Sums":
-        """Individual i is the i-th run of trees, weighted by row i of `weights`."""
-        own = np.repeat(np.eye(len(weights)), weights.shape[1], axis=1)
-        return cls(trees.take([]), np.empty(0), trees, own * weights.ravel())
-
-    def after(self, births: Births) -> "Sums":
-        weights, alive = _inherit(self.weights, *births[:4])
-        terms = join(self.terms, births.terms).take(alive)
-        # Terms that everybody inherited alike are set aside, or each generation would copy them.
-        settled = int(np.argmin((weights == weights[0]).all(axis=0))) if len(alive) else 0
-        if settled < 16:
-            return self._replace(terms=terms, weights=weights)
-        return Sums(
-            join(self.common, terms.take(np.arange(settled))),
-            np.concatenate([self.common_weights, weights[0, :settled]]),
-            terms.take(np.arange(settled, len(alive))),
-            weights[:, settled:].copy(),
-        )
-
-    def model(self, rows: Rows, index: int) -> Model:
-        own = np.flatnonzero(self.weights[index])
-        weights = np.concatenate([self.common_weights, self.weights[index, own]])
-        return rows.model(join(self.common, self.terms.take(own)), weights)
-
-    def mean_size(self) -> float:
-        common = _mean_nodes(self.common_weights[None], self.common.offsets)
-        return common + _mean_nodes(self.weights, self.terms.offsets) - 1
 
 
 def gsgp(
@@ -93,9 +45,8 @@ def gsgp(
     errors = semantics.start(sums)
     for number in numbers(resume, settings.generations):
         best = int(errors.argmin())
-        yield Generation(
-            number, errors[best], sums.mean_size(), partial(sums.model, rows, best), sums
-        )
+        model = partial(sums.model, rows, best)
+        yield Generation(number, errors[best], sums.mean_size(), model, sums)
         randoms = grow(rng, parts, 2 * size, settings.mutation_depth)
         births = _plan(rng, errors, Forest(*_differences(*randoms[:2]), parts.constants), settings)
         if settings.step_rule == "least_squares":
@@ -132,11 +83,10 @@ class _Semantics:
         )
 
     def start(self, sums: Sums) -> Floats:
-        compiled = program(join(sums.common, sums.terms))
-        weights = np.hstack([np.tile(sums.common_weights, (len(sums.weights), 1)), sums.weights])
+        both = program(sums.common), program(sums.terms)
 
         def outputs(slab: slice) -> Floats:
-            self.slabs[slab.start] = _weighted_sums(weights, self._terms(compiled, slab))
+            self.slabs[slab.start] = sums.outputs(*(self._terms(part, slab) for part in both))
             return self.slabs[slab.start]
 
         return self.rows.rmse(outputs)
@@ -185,18 +135,6 @@ def _differences(codes: Codes, offsets: Ints) -> tuple[Codes, Ints]:
 
 
 @kernel
-def _weighted_sums(weights: Floats, terms: Floats) -> Floats:
-    sums = np.zeros((len(weights), terms.shape[1]))
-    for child in range(len(weights)):
-        for term in range(len(terms)):
-            weight = weights[child, term]
-            if weight != 0.0:
-                for i in range(terms.shape[1]):
-                    sums[child, i] += weight * terms[term, i]
-    return sums
-
-
-@kernel
 def _add_parents(
     terms: Floats, parents: Floats, mothers: Ints, fathers: Ints, blend: Floats, steps: Floats
 ) -> None:
@@ -207,42 +145,3 @@ def _add_parents(
         for i in range(len(own)):
             inherited = mother[i] if share == 1.0 else share * mother[i] + (1 - share) * father[i]
             own[i] = inherited + step * own[i] if step else inherited
-
-
-@kernel
-def _inherit(
-    weights: Floats, mothers: Ints, fathers: Ints, blend: Floats, steps: Floats
-) -> tuple[Floats, Ints]:
-    """The children's weights on the terms that any of them uses, and which terms those are."""
-    count, old = len(mothers), weights.shape[1]
-    used = np.zeros(old, np.bool_)
-    for child in range(count):
-        mother, father = weights[mothers[child]], weights[fathers[child]]
-        for term in range(old):
-            used[term] |= (mother[term] != 0.0) | ((father[term] != 0.0) & (blend[child] < 1.0))
-    alive, kept = np.empty(old + count, np.int64), 0
-    for term in range(old):
-        alive[kept], kept = term, kept + used[term]
-    inherited = kept
-    for child in range(count):
-        alive[kept], kept = old + child, kept + (steps[child] != 0.0)
-    children, column = np.zeros((count, kept)), inherited
-    for child in range(count):
-        mother, father, share = weights[mothers[child]], weights[fathers[child]], blend[child]
-        for i in range(inherited):
-            kept_term = np.uint64(alive[i])
-            children[child, i] = share * mother[kept_term] + (1.0 - share) * father[kept_term]
-        if steps[child]:
-            children[child, column], column = steps[child], column + 1
-    return children, alive[:kept]
-
-
-@kernel
-def _mean_nodes(weights: Floats, offsets: Ints) -> float:
-    """As printed, each term brings its nodes, a sign, and a product unless its weight is ±1."""
-    total = 0
-    for child in range(len(weights)):
-        for term in range(weights.shape[1]):
-            weight = abs(weights[child, term])
-            total += (weight != 0.0) * (offsets[term + 1] - offsets[term] + 1 + 2 * (weight != 1.0))
-    return total / len(weights)

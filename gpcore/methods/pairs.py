@@ -32,7 +32,7 @@ class Pairs(NamedTuple):
     traits: Floats
 
     def take(self, chosen: Ints) -> "Pairs":
-        return Pairs(self.trees.take(members(chosen)), self.traits[chosen])
+        return Pairs(self.trees.take(members(chosen)), self.traits.take(chosen, axis=0))
 
     def weights(self) -> Floats:
         """Equation 1's weights. A pair with no usable k stands as its better expression."""
@@ -51,10 +51,12 @@ class Pairs(NamedTuple):
         return len(self.trees.codes) / len(self.traits) + 5
 
 
+@kernel
 def members(pairs: Ints) -> Ints:
     """The indices of the trees that make up these pairs."""
-    trees = np.repeat(2 * pairs, 2)
-    trees[1::2] += 1
+    trees = np.empty(2 * len(pairs), np.int64)
+    for i in range(len(trees)):
+        trees[i] = 2 * pairs[i // 2] + i % 2
     return trees
 
 

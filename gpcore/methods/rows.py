@@ -15,8 +15,8 @@ from gpcore.expression.chance import scramble
 from gpcore.expression.evaluator import evaluate_rows
 from gpcore.expression.forest import Forest
 from gpcore.expression.model import Model
-from gpcore.expression.program import program
-from gpcore.expression.reductions import dot
+from gpcore.expression.program import Program, program
+from gpcore.expression.reductions import dot, squared_error
 from gpcore.expression.schema import Schema
 
 SLAB = 1024  # rows whose outputs are held at once; sums are grouped by slab, never by thread
@@ -106,7 +106,12 @@ class Rows:
 
     def errors(self, trees: Forest) -> Floats:
         """Each tree's RMSE, which is infinite if any of its outputs is not finite."""
-        compiled = program(trees)
+        if len(self) <= SLAB:  # finding the copies would cost more than scoring them
+            return self._errors(program(trees))
+        distinct, places = trees.distinct()
+        return self._errors(program(distinct))[places]
+
+    def _errors(self, compiled: Program) -> Floats:
         return self.rmse(lambda slab: evaluate_rows(compiled, self.columns, slab.start, slab.stop))
 
     def model(self, trees: Forest, weights: Any = 1.0, intercept: float = 0.0) -> Model:
@@ -117,11 +122,9 @@ class Rows:
 
 @kernel
 def _squared_errors(outputs: Floats, target: Floats, gain: Floats) -> Floats:
-    sums, error = np.empty(len(outputs)), np.empty(len(target))
+    sums = np.empty(len(outputs))
     for tree in range(len(outputs)):
-        for i in range(len(target)):
-            error[i] = (outputs[tree, i] - target[i]) * gain[i]
-        total = dot(error, error)
+        total = squared_error(outputs[tree], target, gain)
         sums[tree] = total if total < 1e300 else np.inf
     return sums
 

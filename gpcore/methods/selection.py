@@ -69,8 +69,3 @@ def draw(rng: Rng, chances: Floats, count: int) -> Ints:
 def elite(fitness: Floats, elitism: bool) -> Ints:
     """The index of the fittest individual, or none."""
     return np.array([fitness.argmin()] if elitism else [], np.int64)
-
-
-def spawn(rng: Rng) -> Rng:
-    """A generator of its own for work that may run on another thread."""
-    return np.array([uniform(rng) * 2.0**53], np.uint64)

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from gpcore.compiled import Flags, Floats
-from gpcore.expression.chance import Rng, seeded
+from gpcore.expression.chance import Rng, seeded, spawn
 from gpcore.expression.evaluator import evaluate
 from gpcore.expression.forest import join, plant
 from gpcore.expression.model import Model
@@ -19,7 +19,6 @@ from gpcore.methods.ensemble.pruning import prune
 from gpcore.methods.generation import Checkpoint, Generation
 from gpcore.methods.multi.search import OPERATORS
 from gpcore.methods.rows import Rows
-from gpcore.methods.selection import spawn
 from gpcore.methods.settings import Count, Operators
 
 Rule = Literal["correlation", "entropy", "random", "none"]

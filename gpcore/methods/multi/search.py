@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from gpcore.expression.chance import Rng
+from gpcore.expression.chance import Rng, spawn
 from gpcore.expression.model import Model
 from gpcore.expression.operators import operator_codes
 from gpcore.methods.generation import Checkpoint, Generation, numbers
@@ -18,7 +18,6 @@ from gpcore.methods.multi.explorer import EXACT, ln
 from gpcore.methods.multi.guards import Guard
 from gpcore.methods.multi.laws import Hunt, exact_model
 from gpcore.methods.rows import Rows
-from gpcore.methods.selection import spawn
 from gpcore.methods.settings import Count, CountOrZero, Operators
 
 OPERATORS = (

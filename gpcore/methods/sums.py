@@ -1,0 +1,177 @@
+"""A GSGP population as weighted sums of shared terms, from which any one model can be built."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpcore.compiled import Floats, Ints, kernel
+from gpcore.expression.forest import Forest, join
+from gpcore.expression.model import Model
+from gpcore.methods.rows import Rows
+
+_WORTH_SETTLING = 16  # terms
+
+
+class Births(NamedTuple):
+    """Child i is `blend[i]` × mother + the rest × father + `steps[i]` × term i."""
+
+    mothers: Ints
+    fathers: Ints
+    blend: Floats
+    steps: Floats
+    terms: Forest
+
+
+class Sums(NamedTuple):
+    """Individual i is the `common` sum, plus its own entries, `starts[i]` to `starts[i + 1]`.
+
+    An entry is a term's number and a weight other than 0. The numbers rise within an individual.
+    """
+
+    common: Forest
+    common_weights: Floats
+    terms: Forest
+    starts: Ints
+    numbers: Ints
+    weights: Floats
+
+    @classmethod
+    def of(cls, trees: Forest, weights: Floats) -> "Sums":
+        """Individual i is the i-th run of trees, weighted by row i of `weights`."""
+        starts = np.concatenate([[0], np.count_nonzero(weights, axis=1).cumsum()])
+        used = np.flatnonzero(weights)
+        return cls(trees.take([]), np.empty(0), trees, starts, used, weights.ravel()[used])
+
+    def after(self, births: Births) -> "Sums":
+        """The children's sums. Terms that none of them uses are dropped."""
+        starts, numbers, weights = _inherit(*self[3:], self.terms.n_trees, *births[:4])
+        terms = join(self.terms, births.terms)
+        children = Sums(self.common, self.common_weights, terms, starts, numbers, weights)
+        if (settled := _n_shared(starts, numbers, weights)) >= _WORTH_SETTLING:
+            children = children._settle(settled)
+        alive, numbers = _renumber(children.numbers, terms.n_trees)
+        return children._replace(terms=terms.take(alive), numbers=numbers)
+
+    def _settle(self, count: int) -> "Sums":
+        """Make everybody's first entries common, or each generation would copy them."""
+        own = np.ones(len(self.numbers), bool)
+        own[self.starts[:-1, None] + np.arange(count)] = False
+        return Sums(
+            join(self.common, self.terms.take(self.numbers[:count])),
+            np.concatenate([self.common_weights, self.weights[:count]]),
+            self.terms,
+            self.starts - count * np.arange(len(self.starts)),
+            self.numbers[own],
+            self.weights[own],
+        )
+
+    def model(self, rows: Rows, index: int) -> Model:
+        own = slice(self.starts[index], self.starts[index + 1])
+        weights = np.concatenate([self.common_weights, self.weights[own]])
+        return rows.model(join(self.common, self.terms.take(self.numbers[own])), weights)
+
+    def outputs(self, common: Floats, terms: Floats) -> Floats:
+        """Each individual's outputs, from those of `self.common` and `self.terms`."""
+        return _weighted_sums(common, self.common_weights, terms, *self[3:])
+
+    def mean_size(self) -> float:
+        common = _n_nodes(self.common.offsets, np.arange(self.common.n_trees), self.common_weights)
+        own = _n_nodes(self.terms.offsets, self.numbers, self.weights)
+        return common + own / (len(self.starts) - 1) - 1
+
+
+@kernel
+def _inherit(
+    starts: Ints,
+    numbers: Ints,
+    weights: Floats,
+    n_terms: int,
+    mothers: Ints,
+    fathers: Ints,
+    blend: Floats,
+    steps: Floats,
+) -> tuple[Ints, Ints, Floats]:
+    """Each child's entries: its parents', merged, then its own term, numbered from `n_terms`."""
+    room = len(mothers)
+    for child in range(len(mothers)):
+        room += starts[mothers[child] + 1] - starts[mothers[child]]
+        room += starts[fathers[child] + 1] - starts[fathers[child]] if blend[child] < 1.0 else 0
+    ends, end = np.zeros(len(mothers) + 1, np.int64), 0
+    new_numbers, new_weights = np.empty(room, np.int64), np.empty(room)
+    for child in range(len(mothers)):
+        share, m, f = blend[child], starts[mothers[child]], starts[fathers[child]]
+        m_stop, f_stop = starts[mothers[child] + 1], starts[fathers[child] + 1] if share < 1 else f
+        while m < m_stop or f < f_stop:
+            from_mother = f == f_stop or (m < m_stop and numbers[m] <= numbers[f])
+            number, weight = numbers[m if from_mother else f], 0.0
+            if from_mother:
+                weight, m = share * weights[m], m + 1
+            if f < f_stop and numbers[f] == number:
+                weight, f = weight + (1.0 - share) * weights[f], f + 1
+            new_numbers[end], new_weights[end] = number, weight
+            end += weight != 0.0
+        new_numbers[end], new_weights[end] = n_terms + child, steps[child]
+        end += steps[child] != 0.0
+        ends[child + 1] = end
+    return ends, new_numbers[:end], new_weights[:end]
+
+
+@kernel
+def _n_shared(starts: Ints, numbers: Ints, weights: Floats) -> int:
+    """How many entries every individual begins with."""
+    count = starts[1]
+    for individual in range(1, len(starts) - 1):
+        start, same = starts[individual], 0
+        count = min(count, starts[individual + 1] - start)
+        while same < count and numbers[start + same] == numbers[same]:
+            if weights[start + same] != weights[same]:
+                break
+            same += 1
+        count = same
+    return count
+
+
+@kernel
+def _renumber(numbers: Ints, n_terms: int) -> tuple[Ints, Ints]:
+    """The numbers in use, and each entry's place among them."""
+    places, alive, count = np.zeros(n_terms, np.int64), np.empty(n_terms, np.int64), 0
+    for number in numbers:
+        places[number] = 1
+    for number in range(n_terms):
+        alive[count], places[number], count = number, count, count + places[number]
+    renumbered = np.empty(len(numbers), np.int64)
+    for i in range(len(numbers)):
+        renumbered[i] = places[numbers[i]]
+    return alive[:count], renumbered
+
+
+@kernel
+def _weighted_sums(
+    common: Floats,
+    common_weights: Floats,
+    terms: Floats,
+    starts: Ints,
+    numbers: Ints,
+    weights: Floats,
+) -> Floats:
+    shared, sums = np.zeros(terms.shape[1]), np.empty((len(starts) - 1, terms.shape[1]))
+    for term in range(len(common)):
+        for i in range(len(shared)):
+            shared[i] += common_weights[term] * common[term, i]
+    for individual in range(len(sums)):
+        for i in range(len(shared)):
+            sums[individual, i] = shared[i]
+        for entry in range(starts[individual], starts[individual + 1]):
+            weight, outputs = weights[entry], terms[numbers[entry]]
+            for i in range(len(shared)):
+                sums[individual, i] += weight * outputs[i]
+    return sums
+
+
+@kernel
+def _n_nodes(offsets: Ints, numbers: Ints, weights: Floats) -> int:
+    """As printed, each term brings its nodes, a sign, and a product unless its weight is ±1."""
+    total = 0
+    for i in range(len(numbers)):
+        total += offsets[numbers[i] + 1] - offsets[numbers[i]] + 1 + 2 * (abs(weights[i]) != 1.0)
+    return total
