@@ -6,8 +6,9 @@ import pytest
 
 from gpcore import InputError
 from gpcore.expression.chance import seeded
-from gpcore.pareto.optimisers import OPTIMISERS, common, generations, minimise
+from gpcore.pareto.optimisers import OPTIMISERS, generations, minimise
 from gpcore.pareto.optimisers.cellde import _blocks
+from gpcore.pareto.optimisers.common import directions, dominance, variation
 from gpcore.pareto.optimisers.problem import Problem, Rates, Settings
 
 DIFFERENTIAL = ("cellde", "gde3", "moead", "msops")
@@ -71,41 +72,41 @@ def test_a_yielded_state_is_not_changed_later(name):
 def test_sorting_into_fronts_agrees_with_moocore():
     for values in np.random.default_rng(0).integers(0, 5, (30, 40, 3)).astype(float):
         ranks = moocore.pareto_rank(values)
-        assert np.array_equal(common.fronts(values), ranks - ranks.min())
-        kept = values[common.non_dominated(values)]
+        assert np.array_equal(dominance.fronts(values), ranks - ranks.min())
+        kept = values[dominance.non_dominated(values)]
         assert sorted(kept.tolist()) == np.unique(values[ranks == ranks.min()], axis=0).tolist()
 
 
 def test_crowding_and_pruning_by_hand():
     values = np.array([[0, 10], [1, 9], [1, 9], [2, 8], [6, 4], [10, 0], [11, 11]], float)
-    distances = common.crowding(values, common.fronts(values))
+    distances = dominance.crowding(values, dominance.fronts(values))
     assert distances == pytest.approx([np.inf, 0.4, 0, 1.0, 1.6, np.inf, np.inf])
-    assert common.pruned(values, 4).tolist() == [0, 3, 4, 5]
+    assert dominance.pruned(values, 4).tolist() == [0, 3, 4, 5]
 
 
 def test_variation_has_the_published_spreads():
     rng, draws = seeded(0), 40_000
     first, second = np.full(draws, 0.45), np.full(draws, 0.55)
-    children = common.sbx(rng, first, second, Rates(1.0, 0.0), 15.0)
+    children = variation.sbx(rng, first, second, Rates(1.0, 0.0), 15.0)
     spread = np.abs(children[0] - children[1])[children[0] != first] / 0.1
     assert len(spread) == pytest.approx(draws / 2, rel=0.03)
     assert np.quantile(spread, [0.25, 0.75]) == pytest.approx(
         [0.5 ** (1 / 16), 2 ** (1 / 16)], abs=0.003
     )
     genes = np.full(draws, 0.5)
-    common.mutate(rng, genes, 1.0)
+    variation.mutate(rng, genes, 1.0)
     step = 1 - 0.5 ** (1 / 21)
     assert np.quantile(genes, [0.25, 0.75]) == pytest.approx([0.5 - step, 0.5 + step], abs=0.002)
 
 
 def test_the_geometry_helpers():
-    assert [len(common.lattice(3, limit)) for limit in (25, 28, 100)] == [21, 28, 91]
-    assert np.allclose(common.lattice(3, 25).sum(axis=1), 1)
+    assert [len(directions.lattice(3, limit)) for limit in (25, 28, 100)] == [21, 28, 91]
+    assert np.allclose(directions.lattice(3, 25).sum(axis=1), 1)
     plane, rows = np.array([[1, 1.5, 0], [0, 1.5, 2], [1, 0, 2]]), np.arange(3)
-    assert common.intercepts(plane, rows, rows, np.zeros(3)) == pytest.approx([2, 3, 4])
-    assert common.intercepts(plane, rows * 0, rows, np.zeros(3)) == pytest.approx([1, 1.5, 2])
+    assert directions.intercepts(plane, rows, rows, np.zeros(3)) == pytest.approx([2, 3, 4])
+    assert directions.intercepts(plane, rows * 0, rows, np.zeros(3)) == pytest.approx([1, 1.5, 2])
     matrix = np.cov(np.random.default_rng(0).random((6, 30)))
-    assert np.allclose(common.cholesky(matrix), np.linalg.cholesky(matrix))
+    assert np.allclose(variation.cholesky(matrix), np.linalg.cholesky(matrix))
     assert sorted(_blocks(25)[0, :8]) == [1, 4, 5, 6, 9, 20, 21, 24]
 
 

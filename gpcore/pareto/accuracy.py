@@ -9,13 +9,13 @@ from gpcore.expression.reductions import ascending, dot
 from gpcore.methods.rows import Rows
 
 METRICS = ("pearson", "spearman", "rmse")
-PEARSON, SPEARMAN, RMSE = range(3)
+SPEARMAN, RMSE = METRICS.index("spearman"), METRICS.index("rmse")
 USELESS = 1.0  # the loss of the target's mean, and of any uncorrelated formula
 ROUNDING = 1e-11  # differences below this share of the largest output may be rounding alone
 
 
 class Target(NamedTuple):
-    metric: int
+    metric: int  # its place in METRICS
     shares: Floats
     roots: Floats  # of the shares
     direction: Floats  # the target, or its ranks, as `standardised` gives it

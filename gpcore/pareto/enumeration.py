@@ -20,15 +20,12 @@ def exact_front(rows: Rows, settings: ParetoSettings) -> pd.DataFrame:
     Each two further nodes multiply their number by about 70: seven nodes take a second.
     """
     formulas = Formulas(rows, settings)
+    operators, target = formulas.genome.operators, formulas.task.target
     trees, losses = [], []
-    for group in all_trees(
-        formulas.genome.operators, len(rows.columns), settings.max_size, settings.max_depth
-    ):
+    for group in all_trees(operators, len(rows.columns), settings.max_size, settings.max_depth):
         energies = formulas.task.costs[np.minimum(group, FIRST_VARIABLE)].sum(axis=1)
         parts = np.array_split(group, 1 + len(group) * len(rows) // 10**6)
-        errors = np.concatenate(
-            [_errors(formulas.task.target, _outputs(part, rows)) for part in parts]
-        )
+        errors = np.concatenate([_errors(target, _outputs(part, rows)) for part in parts])
         order = np.lexsort([errors, energies])
         # The trees of a group share a size, so only those that beat every cheaper one can count.
         records = np.diff(np.fmin.accumulate(np.r_[USELESS, errors[order]])) < 0

@@ -10,7 +10,7 @@ from gpcore.compiled import Floats
 from gpcore.energy.costs import model_energy
 from gpcore.errors import InputError
 from gpcore.expression.model import Model
-from gpcore.pareto.optimisers.common import non_dominated
+from gpcore.pareto.optimisers.common.dominance import non_dominated
 
 CORRELATIONS = ("pearson", "spearman")  # better when high; any other metric is an error
 
@@ -28,20 +28,15 @@ def front_table(
     `energies` are (joules per row, source), by default each whole model's from the shipped table.
     """
     joules, sources = zip(*(energies or map(model_energy, models)), strict=True)
-    table = pd.DataFrame(
-        {
-            "size": sizes,
-            "energy": joules,
-            "energy_source": sources,
-            "metric": metric,
-            "score": scores,
-        }
-        | columns
-        | {"model": models}
-    )
-    return table.iloc[non_dominated(losses(table))].sort_values(
-        ["size", "energy"], ignore_index=True
-    )
+    costs = {"size": sizes, "energy": joules, "energy_source": sources}
+    table = pd.DataFrame({**costs, "metric": metric, "score": scores, **columns, "model": models})
+    return best_front(table)
+
+
+def best_front(points: pd.DataFrame) -> pd.DataFrame:
+    """The rows that no other among `points`, all of one metric, dominates, smallest first."""
+    front = points.iloc[non_dominated(losses(points))]
+    return front.sort_values(["size", "energy"], ignore_index=True)
 
 
 def losses(front: pd.DataFrame) -> Floats:

@@ -63,9 +63,8 @@ class Formulas:
         return CompiledProblem(objectives, self.task, n_genes)
 
     def _one_by_one(self, genes: Floats) -> Floats:
-        values = np.vstack(
-            self.rows.map(partial(objectives, self.task), np.split(genes, len(genes)))
-        )
+        singles = np.split(genes, len(genes))
+        values = np.vstack(self.rows.map(partial(objectives, self.task), singles))
         for i in np.flatnonzero(values[:, 0] < INFEASIBLE) if self._meter else ():
             values[i, 2] = self.energy(self.genome.tree(genes[i]))[0] * FEMTO / self.task.units[2]
         return values
@@ -89,9 +88,8 @@ class Formulas:
         """The tree scaled to the target or, without one, the target's mean."""
         if tree is None:
             return self.rows.model(plant([[dot(self.rows.target, self.rows.shares)]]))
-        return self.rows.model(
-            tree, *line(self.rows, evaluate(tree, self.rows.columns)[0], self.metric)
-        )
+        slope, intercept = line(self.rows, evaluate(tree, self.rows.columns)[0], self.metric)
+        return self.rows.model(tree, slope, intercept)
 
     def front(self, trees: list[Forest], losses: Any) -> pd.DataFrame:
         """Size, energy, score and `formula` are those of the tree, without slope and intercept."""
@@ -131,9 +129,8 @@ def pareto_gp(
         if resume.state.genome != layout:
             raise InputError("A warm start cannot change operators, max_depth or max_constants.")
         genes, values = answer(state)
-        if resume.state.optimiser != optimiser or not np.array_equal(
-            problem.evaluate(genes), values
-        ):
+        same_optimiser = resume.state.optimiser == optimiser
+        if not (same_optimiser and np.array_equal(problem.evaluate(genes), values)):
             state = start(problem, settings, rng, genes[values[:, 0].argsort(kind="stable")])
     leader, states = b"", generations(problem, settings, rng, state)
     for number, state in zip(numbers(resume, settings._last_generation()), states, strict=False):
@@ -145,14 +142,8 @@ def pareto_gp(
             error, score = rows.errors(model.tree)[0], formulas.score(loss)
         notes = {"evaluations": (number + 1) * settings.population_size, "score": score}
         mean_size = _mean_size(formulas.genome, state.population.genes)
-        yield Generation(
-            number,
-            error,
-            mean_size,
-            partial(_same, model),
-            Progress(state, layout, optimiser),
-            notes,
-        )
+        progress = Progress(state, layout, optimiser)
+        yield Generation(number, error, mean_size, partial(_same, model), progress, notes)
 
 
 def _same(model: Model) -> Model:

@@ -17,7 +17,8 @@ from gpcore.expression.chance import Rng, seeded, uniforms
 from gpcore.pareto.optimisers.cellde import cellde
 from gpcore.pareto.optimisers.cmaes import cmaes
 from gpcore.pareto.optimisers.cmaes_igel import cmaes_igel
-from gpcore.pareto.optimisers.common import non_dominated, take
+from gpcore.pareto.optimisers.common.dominance import non_dominated
+from gpcore.pareto.optimisers.common.populations import take
 from gpcore.pareto.optimisers.dbea import dbea
 from gpcore.pareto.optimisers.gde3 import gde3
 from gpcore.pareto.optimisers.moead import moead
@@ -29,22 +30,8 @@ from gpcore.pareto.optimisers.problem import Population, Problem, Settings, Stat
 from gpcore.pareto.optimisers.smpso import smpso
 from gpcore.validation import annotations, checked
 
-OPTIMISERS = {
-    optimiser.__name__: optimiser
-    for optimiser in (
-        cellde,
-        cmaes,
-        dbea,
-        gde3,
-        moead,
-        msops,
-        nsga2,
-        nsga3,
-        paes,
-        smpso,
-        cmaes_igel,
-    )
-}
+_ALL = (cellde, cmaes, dbea, gde3, moead, msops, nsga2, nsga3, paes, smpso, cmaes_igel)
+OPTIMISERS = {optimiser.__name__: optimiser for optimiser in _ALL}
 
 
 def minimise(

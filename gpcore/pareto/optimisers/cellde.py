@@ -8,22 +8,18 @@ import numpy as np
 
 from gpcore.compiled import Ints, kernel
 from gpcore.expression.chance import Rng, below, shuffled
-from gpcore.pareto.optimisers.common import (
+from gpcore.pareto.optimisers.common.directions import squared_distances
+from gpcore.pareto.optimisers.common.dominance import (
     DOMINATED,
     DOMINATES,
-    copied,
-    differential,
     duel,
-    joined,
     non_dominated,
     offered,
-    put,
     relation,
-    squared_distances,
     standing,
-    take,
-    without,
 )
+from gpcore.pareto.optimisers.common.populations import copied, joined, put, take, without
+from gpcore.pareto.optimisers.common.variation import differential
 from gpcore.pareto.optimisers.problem import Evaluate, Population, Problem, Rates, Settings, State
 
 

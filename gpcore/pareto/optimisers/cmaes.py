@@ -13,14 +13,9 @@ from gpcore.compiled import Floats, kernel
 from gpcore.expression.chance import Rng, uniforms
 from gpcore.expression.elementary import exp, log
 from gpcore.expression.reductions import ascending, dot
-from gpcore.pareto.optimisers.common import (
-    cholesky,
-    gaussian,
-    joined,
-    non_dominated,
-    standing,
-    take,
-)
+from gpcore.pareto.optimisers.common.dominance import non_dominated, standing
+from gpcore.pareto.optimisers.common.populations import joined, take
+from gpcore.pareto.optimisers.common.variation import cholesky, gaussian
 from gpcore.pareto.optimisers.problem import Evaluate, Population, Problem, Settings, State
 
 BOX = 0.01

@@ -9,13 +9,9 @@ from gpcore.compiled import Floats, Ints, kernel
 from gpcore.expression.chance import Rng
 from gpcore.expression.elementary import exp
 from gpcore.expression.reductions import ascending
-from gpcore.pareto.optimisers.common import (
-    cholesky,
-    gaussian,
-    joined,
-    standing,
-    take,
-)
+from gpcore.pareto.optimisers.common.dominance import standing
+from gpcore.pareto.optimisers.common.populations import joined, take
+from gpcore.pareto.optimisers.common.variation import cholesky, gaussian
 from gpcore.pareto.optimisers.problem import Evaluate, Population, Problem, Settings, State
 
 TARGET_SUCCESS = 1 / 5.5

@@ -7,19 +7,10 @@ import numpy as np
 
 from gpcore.compiled import Floats, kernel
 from gpcore.expression.chance import Rng, shuffled
-from gpcore.pareto.optimisers.common import (
-    copied,
-    intercepts,
-    joined,
-    lattice,
-    lowest,
-    mates,
-    non_dominated,
-    offsets,
-    put,
-    sbx,
-    take,
-)
+from gpcore.pareto.optimisers.common.directions import intercepts, lattice, lowest, offsets
+from gpcore.pareto.optimisers.common.dominance import non_dominated
+from gpcore.pareto.optimisers.common.populations import copied, joined, put, take
+from gpcore.pareto.optimisers.common.variation import mates, sbx
 from gpcore.pareto.optimisers.problem import Evaluate, Population, Problem, Rates, Settings, State
 
 
@@ -57,14 +48,8 @@ def _sweep(
         child = Population(genes, evaluate(task, genes))
         if not (_outclassed(child, population) or _outclassed(child, corners)):
             corners, ideal = _corners(joined(corners, child)), lowest(ideal, child.values)
-            _replace(
-                rng,
-                population,
-                child,
-                _scale(joined(population, corners).values, ideal),
-                ideal,
-                directions,
-            )
+            scale = _scale(joined(population, corners).values, ideal)
+            _replace(rng, population, child, scale, ideal, directions)
     return population, corners, ideal
 
 

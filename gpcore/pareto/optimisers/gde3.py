@@ -7,25 +7,14 @@ import numpy as np
 
 from gpcore.compiled import kernel
 from gpcore.expression.chance import Rng, shuffled
-from gpcore.pareto.optimisers.common import (
-    DOMINATED,
-    DOMINATES,
-    assign,
-    differential,
-    joined,
-    mates,
-    pruned,
-    relation,
-    take,
-    where,
-)
+from gpcore.pareto.optimisers.common.dominance import DOMINATED, DOMINATES, pruned, relation
+from gpcore.pareto.optimisers.common.populations import assign, joined, take, where
+from gpcore.pareto.optimisers.common.variation import differential, mates
 from gpcore.pareto.optimisers.problem import Evaluate, Population, Problem, Rates, Settings, State
 
 
 def gde3(problem: Problem, settings: Settings, rng: Rng, state: State) -> Iterator[State]:
-    while True:
-        yield state
-        state = State(problem.run(_generation, rng, state.population, settings._rates()))
+    return problem.repeat(_generation, rng, state, settings._rates())
 
 
 @kernel

@@ -8,17 +8,9 @@ import numpy as np
 from gpcore.compiled import Floats, Ints, kernel
 from gpcore.expression.chance import Rng, shuffled, uniform
 from gpcore.expression.reductions import ascending
-from gpcore.pareto.optimisers.common import (
-    chebyshev,
-    copied,
-    differential,
-    lowest,
-    mates,
-    mutate,
-    put,
-    spread,
-    squared_distances,
-)
+from gpcore.pareto.optimisers.common.directions import chebyshev, lowest, spread, squared_distances
+from gpcore.pareto.optimisers.common.populations import copied, put
+from gpcore.pareto.optimisers.common.variation import differential, mates, mutate
 from gpcore.pareto.optimisers.problem import Evaluate, Population, Problem, Rates, Settings, State
 
 LOCAL_CHANCE = 0.9

@@ -9,17 +9,9 @@ from gpcore.compiled import Floats, Ints, kernel
 from gpcore.expression.chance import Rng
 from gpcore.expression.elementary import exp, log
 from gpcore.expression.reductions import ascending
-from gpcore.pareto.optimisers.common import (
-    assign,
-    chebyshev,
-    differential,
-    joined,
-    lowest,
-    mates,
-    spread,
-    squared_distances,
-    take,
-)
+from gpcore.pareto.optimisers.common.directions import chebyshev, lowest, spread, squared_distances
+from gpcore.pareto.optimisers.common.populations import assign, joined, take
+from gpcore.pareto.optimisers.common.variation import differential, mates
 from gpcore.pareto.optimisers.problem import Evaluate, Population, Problem, Rates, Settings, State
 
 

@@ -8,23 +8,14 @@ import numpy as np
 from gpcore.compiled import kernel
 from gpcore.expression.chance import Rng, below
 from gpcore.expression.reductions import ascending
-from gpcore.pareto.optimisers.common import (
-    assign,
-    crowding,
-    duel,
-    fronts,
-    joined,
-    sbx,
-    standing,
-    take,
-)
+from gpcore.pareto.optimisers.common.dominance import crowding, duel, fronts, standing
+from gpcore.pareto.optimisers.common.populations import assign, joined, take
+from gpcore.pareto.optimisers.common.variation import sbx
 from gpcore.pareto.optimisers.problem import Evaluate, Population, Problem, Rates, Settings, State
 
 
 def nsga2(problem: Problem, settings: Settings, rng: Rng, state: State) -> Iterator[State]:
-    while True:
-        yield state
-        state = State(problem.run(_generation, rng, state.population, settings._rates()))
+    return problem.repeat(_generation, rng, state, settings._rates())
 
 
 @kernel

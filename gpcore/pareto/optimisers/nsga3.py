@@ -8,18 +8,10 @@ import numpy as np
 from gpcore.compiled import Floats, Ints, kernel
 from gpcore.expression.chance import Rng, below, uniform, uniforms
 from gpcore.expression.reductions import ascending
-from gpcore.pareto.optimisers.common import (
-    assign,
-    fronts,
-    intercepts,
-    joined,
-    lattice,
-    lowest,
-    offsets,
-    sbx,
-    take,
-    where,
-)
+from gpcore.pareto.optimisers.common.directions import intercepts, lattice, lowest, offsets
+from gpcore.pareto.optimisers.common.dominance import fronts
+from gpcore.pareto.optimisers.common.populations import assign, joined, take, where
+from gpcore.pareto.optimisers.common.variation import sbx
 from gpcore.pareto.optimisers.problem import Evaluate, Population, Problem, Rates, Settings, State
 
 

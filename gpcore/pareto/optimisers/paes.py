@@ -7,18 +7,15 @@ import numpy as np
 
 from gpcore.compiled import Floats, Ints, kernel
 from gpcore.expression.chance import Rng
-from gpcore.pareto.optimisers.common import (
+from gpcore.pareto.optimisers.common.dominance import (
     DOMINATED,
     DOMINATES,
-    copied,
-    joined,
-    mutate,
     non_dominated,
     offered,
     relation,
-    take,
-    without,
 )
+from gpcore.pareto.optimisers.common.populations import copied, joined, take, without
+from gpcore.pareto.optimisers.common.variation import mutate
 from gpcore.pareto.optimisers.problem import Evaluate, Population, Problem, Rates, Settings, State
 
 DIVISIONS = 2**8
@@ -79,10 +76,8 @@ def _roomier(archive: Population, mutant: Population, parent: Population) -> boo
 @kernel
 def _cell_counts(members: Floats, points: Floats) -> Ints:
     """How many members share each point's cell, or -1 off the grid. Empty cells are not stored."""
-    shared, counts = (
-        np.zeros((len(points), len(members)), np.int64),
-        np.zeros(len(points), np.int64),
-    )
+    shared = np.zeros((len(points), len(members)), np.int64)
+    counts = np.zeros(len(points), np.int64)
     for j in range(members.shape[1]):
         low, high = np.inf, -np.inf
         for k in range(len(members)):

@@ -1,16 +1,18 @@
 """What an optimiser is given and what it yields. Every optimiser searches the unit cube."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
 import numba
 import numpy as np
+from numba.extending import typeof_impl
 from numpy.typing import ArrayLike
 from pydantic import Field
 
 from gpcore.compiled import Floats, Function, kernel
 from gpcore.errors import InputError
+from gpcore.expression.chance import Rng
 from gpcore.methods.settings import Chance
 
 Evaluate = Callable[[Any, Floats], Floats]  # (task, a row of genes each) -> a row of values each
@@ -81,12 +83,29 @@ class Problem:
         """One generation. The step's outer loop stays in Python, to be able to call `function`."""
         return step.py_func(lambda _, genes: self.evaluate(genes), None, *arguments)
 
+    def repeat(self, step: Any, rng: Rng, state: State, rates: Rates) -> Iterator[State]:
+        """The states of an optimiser that remembers nothing but its population."""
+        while True:
+            yield state
+            state = State(self.run(step, rng, state.population, rates))
+
 
 def objective(function: Function) -> Function:
     """A kernel that can be called through its address."""
     compiled: Any = kernel(function)
     compiled.targetoptions["no_cfunc_wrapper"] = False
     return compiled
+
+
+class _Address(numba.types.CompileResultWAP):
+    """A compiled function as an argument. It keeps its type, which numba asks for at every call."""
+
+    def __init__(self, compiled: Any):
+        super().__init__(compiled)
+        self.type = numba.types.FunctionType(compiled.signature)
+
+
+typeof_impl.register(_Address, lambda address, _: address.type)
 
 
 class CompiledProblem(Problem):
@@ -101,9 +120,7 @@ class CompiledProblem(Problem):
         super().__init__(lambda genes: function(task, genes), np.zeros(n_genes), np.ones(n_genes))
         types = (numba.typeof(task), numba.float64[:, ::1])
         function.compile(types)
-        address: Any = numba.types.CompileResultWAP(function.overloads[types])
-        address._numba_type_ = numba.typeof(address)  # or it is worked out again at every call
-        self._task, self._address = task, address
+        self._task, self._address = task, _Address(function.overloads[types])
 
     def run(self, step: Any, *arguments: Any) -> Any:
         return step(self._address, self._task, *arguments)

@@ -7,21 +7,17 @@ import numpy as np
 
 from gpcore.compiled import Floats, kernel
 from gpcore.expression.chance import Rng, below, uniform
-from gpcore.pareto.optimisers.common import (
+from gpcore.pareto.optimisers.common.dominance import (
     DOMINATES,
-    clipped,
-    copied,
     crowding,
     duel,
     fronts,
-    joined,
-    mutate,
     non_dominated,
     pruned,
-    put,
     relation,
-    take,
 )
+from gpcore.pareto.optimisers.common.populations import copied, joined, put, take
+from gpcore.pareto.optimisers.common.variation import clipped, mutate
 from gpcore.pareto.optimisers.problem import Evaluate, Population, Problem, Rates, Settings, State
 
 INERTIA = 0.1

@@ -9,8 +9,7 @@ import pandas as pd
 
 from gpcore.expression.parser import parse
 from gpcore.expression.schema import Schema
-from gpcore.pareto.front import losses
-from gpcore.pareto.optimisers.common import non_dominated
+from gpcore.pareto.front import best_front, losses
 from gpcore.study.claims import NotTested
 from gpcore.study.similarity.paper import EXAMPLES
 from gpcore.study.similarity.runs import correlation, splits
@@ -20,12 +19,6 @@ from gpcore.words.measures import DEPTH, LARGEST_CONTENT
 
 BLEND = "linear blend"
 _MOST_SINGLES = 8
-
-
-def best_front(points: pd.DataFrame) -> pd.DataFrame:
-    """The formulas that no other among `points`, all of one metric, dominates."""
-    front = points.iloc[non_dominated(losses(points))]
-    return front.sort_values(["size", "energy"], ignore_index=True)
 
 
 def hypervolumes(study: Similarity, metric: str, part: str = "main") -> pd.DataFrame:
@@ -46,9 +39,9 @@ def hypervolumes(study: Similarity, metric: str, part: str = "main") -> pd.DataF
     return pd.DataFrame(shares, columns=["optimiser", "seed", "share"]).assign(metric=metric)
 
 
-def ranking(study: Similarity, metric: str) -> pd.Series:
-    """Each optimiser's median share of the hypervolume, the best first."""
-    medians = hypervolumes(study, metric).groupby("optimiser")["share"].median()
+def ranking(shares: pd.DataFrame) -> pd.Series:
+    """Each optimiser's median in a table from `hypervolumes`, the best first."""
+    medians = shares.groupby("optimiser")["share"].median()
     return medians.sort_values(ascending=False, kind="stable")
 
 
@@ -104,5 +97,5 @@ def example_scores(study: Similarity) -> pd.DataFrame:
 
 
 def require_mc30(study: Similarity) -> None:
-    if study.benchmark.name != "mc30":
+    if not study.is_mc30:
         raise NotTested("It is about MC30, which is not this study's first data set.")

@@ -8,6 +8,7 @@ import pandas as pd
 
 from gpcore.energy.costs import load_costs
 from gpcore.expression.operators import OPERATORS, operator_codes
+from gpcore.pareto.front import best_front
 from gpcore.pareto.search import ParetoSettings
 from gpcore.study.claims import Claim, NotTested, Outcome, judge
 from gpcore.study.similarity import analysis
@@ -66,7 +67,8 @@ def _best_five(study: Similarity) -> Outcome:
     _require(study, TEN)
     checks, parts = [], []
     for metric in study.parameters.metrics:
-        top = [name for name in analysis.ranking(study, metric).index if name in TEN][:5]
+        medians = analysis.ranking(analysis.hypervolumes(study, metric))
+        top = [name for name in medians.index if name in TEN][:5]
         checks += [name in top for name in FIVE]
         parts.append(f"{label(metric)}: {', '.join(map(label, top))}")
     return checks, f"Best five by median hypervolume. {'; '.join(parts)}."
@@ -86,12 +88,12 @@ def _times(study: Similarity) -> Outcome:
 def _conflict(study: Similarity) -> Outcome:
     checks, parts = [], []
     for metric in study.parameters.metrics:
-        front = analysis.best_front(study.points(metric=metric))
+        front = best_front(study.points(metric=metric))
         pairs = [("score", "size"), ("score", "energy"), ("size", "energy")]
         with_size, with_energy, between = (
             correlation("spearman", front[a], front[b]) for a, b in pairs
         )
-        extra = len(front) - len(analysis.best_front(front.assign(energy=0.0)))
+        extra = len(front) - len(best_front(front.assign(energy=0.0)))
         checks += [with_size > 0, with_energy > 0, between < 0, extra > 0]
         parts.append(
             f"{label(metric)}: score and size {with_size:.2f}, score and energy {with_energy:.2f}, "
@@ -127,9 +129,8 @@ def _larger(study: Similarity) -> Outcome:
         runs = study.runs("larger", metric=metric)
         means = runs.groupby("dataset", sort=False)["test_score"].mean()
         checks += (means[larger] < means[study.benchmark.name]).tolist()
-        parts.append(
-            f"{label(metric)}: {'; '.join(f'{label(d)} {s:.3f}' for d, s in means.items())}"
-        )
+        listed = "; ".join(f"{label(dataset)} {mean:.3f}" for dataset, mean in means.items())
+        parts.append(f"{label(metric)}: {listed}")
     return checks, f"Mean cross-validated scores. {'. '.join(parts)}."
 
 
@@ -143,10 +144,8 @@ def _grid(study: Similarity) -> Outcome:
         tests = compared(samples, [(theirs, value) for value in samples if value != theirs], False)
         checks += [best == theirs, not (tests["significant"] & (tests["a12"] > 0.5)).any()]
         parts.append(f"{setting} {best} ({theirs})")
-    return (
-        checks,
-        f"Best mean in-sample score, with the paper's value in brackets: {', '.join(parts)}.",
-    )
+    listed = ", ".join(parts)
+    return checks, f"Best mean in-sample score, with the paper's value in brackets: {listed}."
 
 
 CLAIMS = [

@@ -12,10 +12,9 @@ from gpcore.expression.operators import OPERATORS, operator_codes
 from gpcore.expression.parser import parse
 from gpcore.study.plots import PALETTE, legend_below, panels
 from gpcore.study.report import plain, say
-from gpcore.study.similarity.paper import colour, label
+from gpcore.study.similarity.paper import colour, energy_label, label
 from gpcore.study.similarity.runs import correlation
 from gpcore.study.similarity.study import Similarity
-from gpcore.study.similarity.tables import energy_label
 
 
 def provenance(study: Similarity, meter: Meter) -> Any:
@@ -32,9 +31,8 @@ def operator_costs(study: Similarity) -> Any:
     table = pd.DataFrame({"joules": costs.joules, "spread": costs.spread}).fillna(0)
     table = table.loc[[*names, "variable", "constant"]].sort_values("joules", kind="stable")
     figure, (axes,) = panels(size=(6.4, 2.6))
-    bars = axes.barh(
-        table.index, table["joules"] * 1e9, xerr=table["spread"] * 0.5e9, color=PALETTE[0]
-    )
+    nanojoules, margins = table["joules"] * 1e9, table["spread"] * 0.5e9
+    bars = axes.barh(table.index, nanojoules, xerr=margins, color=PALETTE[0])
     axes.bar_label(bars, fmt="%.2f", padding=3)
     axes.margins(x=0.1)
     axes.set_xlabel(energy_label(costs.source))
@@ -57,16 +55,7 @@ def agreement(study: Similarity, measured: pd.DataFrame) -> Any:
     figure, (axes,) = panels(size=(6.4, 4.0))
     for name, rows in measured.groupby("optimiser", sort=False):
         x, y, spread = (rows[c] * 1e9 for c in ("energy", "measured_joules", "measured_spread"))
-        axes.errorbar(
-            x,
-            y,
-            spread,
-            fmt="o",
-            markersize=4,
-            linewidth=0.8,
-            color=colour(name),
-            label=label(name),
-        )
+        axes.errorbar(x, y, spread, fmt="o", ms=4, lw=0.8, color=colour(name), label=label(name))
     axes.axline((0, 0), slope=1, color="black", linewidth=0.8)
     axes.set_xlabel(f"From the table: {energy_label(measured['energy_source'].iloc[0])}")
     axes.set_ylabel(f"Run whole: {energy_label(measured['measured_source'].iloc[0])}")
@@ -76,11 +65,10 @@ def agreement(study: Similarity, measured: pd.DataFrame) -> Any:
 
 
 def agreement_in_words(measured: pd.DataFrame) -> Any:
-    table, size = (
-        correlation("pearson", measured[c], measured["measured_joules"]) for c in ("energy", "size")
-    )
+    readings = measured["measured_joules"]
+    table, size = (correlation("pearson", measured[c], readings) for c in ("energy", "size"))
     sums = np.column_stack([measured["energy"] * 1e9, np.ones(len(measured))])
-    slope, offset = np.linalg.lstsq(sums, measured["measured_joules"] * 1e9)[0]
+    slope, offset = np.linalg.lstsq(sums, readings * 1e9)[0]
     return say(
         f"Over {len(measured)} formulas, the readings correlate at **{table:.3f}** with the "
         f"table and at {size:.3f} with size alone. A reading is about {slope:.2f} times the "

@@ -1,17 +1,16 @@
 """Figures 1 to 6: fronts of accuracy, size and energy."""
 
+from itertools import product
 from typing import Any
 
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from gpcore.pareto.front import choose
+from gpcore.pareto.front import best_front, choose
 from gpcore.study.claims import optional
 from gpcore.study.plots import PALETTE, legend_below, panels
-from gpcore.study.similarity.analysis import best_front
-from gpcore.study.similarity.paper import FIGURES, colour, label
+from gpcore.study.similarity.paper import FIGURES, colour, energy_label, label
 from gpcore.study.similarity.study import Similarity
-from gpcore.study.similarity.tables import energy_label
 
 
 def _axis(points: pd.DataFrame, column: str) -> tuple[Any, str]:
@@ -65,40 +64,14 @@ def of_optimiser(study: Similarity, optimiser: str) -> Any:
     metrics, shade = study.parameters.metrics, colour(optimiser)
     numbers = study.points(optimiser=optimiser)
     figure, all_axes = panels(2 * len(metrics), len(metrics), size=(4.8, 2.8))
-    for place, axes in enumerate(all_axes):
-        x, metric = ("size", "energy")[place // len(metrics)], metrics[place % len(metrics)]
+    faint = {"s": 10, "color": shade, "alpha": 0.25, "linewidths": 0}
+    ringed = {"s": 36, "color": shade, "edgecolors": "black", "linewidths": 0.6}
+    exact_label = f"Exact: up to {study.exact_size} nodes, no constants"
+    for axes, (x, metric) in zip(all_axes, product(("size", "energy"), metrics), strict=True):
         points, exact = numbers[numbers["metric"] == metric], study.points("exact", metric=metric)
-        best = best_front(points)
-        _scatter(
-            axes,
-            points,
-            x,
-            "score",
-            s=10,
-            color=shade,
-            alpha=0.25,
-            linewidths=0,
-            label="Every run's front",
-        )
-        _scatter(
-            axes,
-            best,
-            x,
-            "score",
-            s=36,
-            color=shade,
-            edgecolors="black",
-            linewidths=0.6,
-            label="Best of all its runs",
-        )
-        _staircase(
-            axes,
-            exact,
-            x,
-            color="black",
-            linewidth=1.2,
-            label=f"Exact: up to {study.exact_size} nodes, no constants",
-        )
+        _scatter(axes, points, x, "score", label="Every run's front", **faint)
+        _scatter(axes, best_front(points), x, "score", label="Best of all its runs", **ringed)
+        _staircase(axes, exact, x, color="black", linewidth=1.2, label=exact_label)
         # The same range for every optimiser. Formulas that are cheap but poor fall below it.
         everyone = study.points(metric=metric)
         low, high = exact["score"].iloc[0], max(everyone["score"].max(), exact["score"].max())
@@ -127,24 +100,14 @@ def choices(study: Similarity, front: pd.DataFrame, max_size: int, max_energy: f
         f"At most {max_size} nodes": choose(front, max_size=max_size),
         f"At most {max_energy * 1e9:.3g} nJ": choose(front, max_energy=max_energy),
     }
+    ring = {"s": 150, "facecolors": "none", "linewidths": 1.8}
     figure, both = panels(2)
     for axes, x in zip(both, ("size", "energy"), strict=True):
         _staircase(axes, front, x, color="#bbbbbb", zorder=1)
         _scatter(axes, front, x, "score", s=16, color="#555555")
         for (name, model), marker, shade in zip(picks.items(), "os^D", PALETTE, strict=False):
             picked = front[front["model"] == model]
-            _scatter(
-                axes,
-                picked,
-                x,
-                "score",
-                s=150,
-                marker=marker,
-                facecolors="none",
-                edgecolors=shade,
-                linewidths=1.8,
-                label=name,
-            )
+            _scatter(axes, picked, x, "score", marker=marker, edgecolors=shade, label=name, **ring)
         axes.margins(0.08)
     legend_below(figure)
     figure.suptitle("Four ways to pick from one front")

@@ -56,5 +56,9 @@ def label(name: str) -> str:
     return _NAMES.get(name, str(name))
 
 
+def energy_label(source: str) -> str:
+    return f"Energy (nJ per row, {'RAPL' if source == 'rapl' else source})"
+
+
 def colour(optimiser: str) -> str:
     return dict(zip(_OPTIMISERS, PALETTE, strict=True)).get(optimiser, "#555555")

@@ -7,6 +7,7 @@ from itertools import product
 from typing import Annotated, Any, Literal
 
 import pandas as pd
+from pandas.api.types import is_string_dtype
 from pydantic import Field
 
 from gpcore.energy.costs import load_costs
@@ -88,10 +89,15 @@ class Similarity(Study[SimilarityParameters]):
     def benchmark(self) -> Data:
         return self.tables[0]
 
+    @property
+    def is_mc30(self) -> bool:
+        """Whether the benchmark is the paper's, so that its figures can be compared with ours."""
+        return self.benchmark.name == "mc30"
+
     @cached_property
     def transfer(self) -> tuple[Data, Data]:
         """Training and test rows. A table other than MC30 has no twin, so it is split 70/30."""
-        if self.benchmark.name == "mc30":
+        if self.is_mc30:
             return Data("rg65 without mc30", *without_mc30("rg65")), self.benchmark
         X_train, X_test, y_train, y_test = split(self.benchmark, 0, 0.3)
         name = self.benchmark.name
@@ -111,23 +117,18 @@ class Similarity(Study[SimilarityParameters]):
     @cached_property
     def exact_size(self) -> int:
         """The largest size, up to the one asked for, at which every formula can be tried."""
-        given, (n_rows, _) = self.parameters, self.benchmark.X.shape
-        leaves, size = (
-            len(Schema.learn(self.benchmark.X).names),
-            min(given.exact_size, given.max_size),
-        )
-        while (
-            size > 1
-            and n_rows * leaves * (3 * leaves * len(given.operators)) ** (size // 2) > _ENUMERABLE
-        ):
+        given, X = self.parameters, self.benchmark.X
+        leaves = len(Schema.learn(X).names)
+        growth = 3 * leaves * len(given.operators)  # in the number of formulas, per two nodes
+        size = min(given.exact_size, given.max_size)
+        while size > 1 and len(X) * leaves * growth ** (size // 2) > _ENUMERABLE:
             size -= 1
         return size
 
     def estimator(self, **changes: Any) -> ParetoGP:
-        settings = {
-            field.name: getattr(self.parameters, field.name) for field in fields(ParetoSettings)
-        }
-        settings["costs"] = load_costs(self.parameters.costs)  # a run depends on it, not its path
+        given = self.parameters
+        settings = {field.name: getattr(given, field.name) for field in fields(ParetoSettings)}
+        settings["costs"] = load_costs(given.costs)  # a run depends on it, not its path
         return ParetoGP(**settings | changes)
 
     def _repeated(
@@ -140,10 +141,10 @@ class Similarity(Study[SimilarityParameters]):
         labels: Any = (),
         **changes: Any,
     ) -> list[Task]:
+        """A task for each seed of one configuration."""
         given = self.parameters
-        arguments: dict[str, Any] = {
-            "estimator": self.estimator(optimiser=optimiser, metric=metric, **changes)
-        }
+        estimator = self.estimator(optimiser=optimiser, metric=metric, **changes)
+        arguments: dict[str, Any] = {"estimator": estimator}
         if protocol == "cross_validation":
             arguments |= {"data": data, "folds": given.folds}
         else:
@@ -202,9 +203,8 @@ class Similarity(Study[SimilarityParameters]):
         for label, value in wanted.items():
             found = found[found[label] == value]
         if found.empty:
-            raise NotTested(
-                f"It needs runs with {', '.join(f'{k} {v}' for k, v in wanted.items())}."
-            )
+            listed = ", ".join(f"{label} {value}" for label, value in wanted.items())
+            raise NotTested(f"It needs runs with {listed}.")
         return found
 
     def points(self, part: str = "main", **labels: Any) -> pd.DataFrame:
@@ -219,9 +219,7 @@ class Similarity(Study[SimilarityParameters]):
 
 def _with_measures(data: Data) -> Data:
     """A user's table whose only features are two words gets the four measures in their place."""
-    if data.X.shape[1] != 2 or not all(
-        pd.api.types.is_string_dtype(data.X[name]) for name in data.X
-    ):
+    if data.X.shape[1] != 2 or not all(is_string_dtype(data.X[name]) for name in data.X):
         return data
     try:
         rows = [measures(str(first), str(second)) for first, second in data.X.to_numpy()]

@@ -10,14 +10,11 @@ from gpcore.study import statistics
 from gpcore.study.claims import optional
 from gpcore.study.report import plain, say, show
 from gpcore.study.similarity import analysis, claims
-from gpcore.study.similarity.paper import CLAIMED, QUOTED, label
+from gpcore.study.similarity.paper import CLAIMED, QUOTED, energy_label, label
 from gpcore.study.similarity.study import Similarity
 
 _RUN = ["optimiser", "metric", "protocol", "seed", "train_score", "test_score", "size", "energy"]
-
-
-def energy_label(source: str) -> str:
-    return f"Energy (nJ per row, {'RAPL' if source == 'rapl' else source})"
+_SUMMARY = ["mean", "q1", "median", "q3", "best"]
 
 
 def _decimals(table: pd.DataFrame) -> dict[str, str]:
@@ -60,7 +57,8 @@ def hypervolume_tests(study: Similarity) -> Any:
     """Each optimiser's median, and how many others it beats or loses to significantly."""
     rows, every = [], []
     for metric in study.parameters.metrics:
-        runs = analysis.hypervolumes(study, metric).groupby("optimiser", sort=False)["share"]
+        shares = analysis.hypervolumes(study, metric)
+        runs = shares.groupby("optimiser", sort=False)["share"]
         tests = statistics.pairwise(dict(iter(runs))).assign(metric=metric)
         clear = tests[tests["significant"].astype(bool)]
         winners = clear["first"].where(clear["a12"] < 0.5, clear["second"])
@@ -68,60 +66,40 @@ def hypervolume_tests(study: Similarity) -> Any:
         every.append(tests)
         rows += [
             (label(metric), label(name), share, sum(winners == name), sum(losers == name))
-            for name, share in analysis.ranking(study, metric).items()
+            for name, share in analysis.ranking(shares).items()
         ]
     study.report.numbers("hypervolume_tests", pd.concat(every))
-    table = pd.DataFrame(
-        rows, columns=["correlation", "optimiser", "median share", "beats", "loses to"]
-    )
+    columns = ["correlation", "optimiser", "median share", "beats", "loses to"]
+    table = pd.DataFrame(rows, columns=columns)
     return study.report.table("hypervolume_ranking", table, _decimals(table))
 
 
 @optional
 def paper_table(study: Similarity, metric: str) -> Any:
     """The paper's Table 1 or 2. `p` and the interval are those of the mean as one correlation."""
-    is_mc30, rows = study.benchmark.name == "mc30", []
+    rows = []
     for protocol in study.parameters.protocols:
         n = len((study.transfer[1] if protocol == "transfer" else study.benchmark).y)
         runs = study.runs(metric=metric, protocol=protocol).groupby("optimiser", sort=False)
-        found = {
-            name: {"mean": r} for name, r in analysis.baselines(study, metric, protocol).items()
-        }
+        baselines = analysis.baselines(study, metric, protocol)
+        found = {name: {"mean": r} for name, r in baselines.items()}
         for name, scores in runs["test_score"]:
-            q1, median, q3 = scores.quantile([0.25, 0.5, 0.75])
-            found[name] = {
-                "mean": scores.mean(),
-                "q1": q1,
-                "median": median,
-                "q3": q3,
-                "best": scores.max(),
-            }
+            summary = [scores.mean(), *scores.quantile([0.25, 0.5, 0.75]), scores.max()]
+            found[name] = dict(zip(_SUMMARY, summary, strict=True))
         rows += [
             {"protocol": label(protocol), "method": label(name)}
-            | {"paper": CLAIMED[metric].get(name) if is_mc30 else None}
+            | {"paper": CLAIMED[metric].get(name) if study.is_mc30 else None}
             | scores
             | _significance(scores["mean"], n, metric)
             for name, scores in sorted(found.items(), key=lambda item: -item[1]["mean"])
         ]
-    for name, r in QUOTED[metric].items() if is_mc30 else ():
+    for name, r in QUOTED[metric].items() if study.is_mc30 else ():
         rows.append(
             {"protocol": "quoted, not rerun", "method": name, "paper": r}
             | _significance(r, 30, metric)
         )
-    columns = [
-        "protocol",
-        "method",
-        "paper",
-        "mean",
-        "q1",
-        "median",
-        "q3",
-        "best",
-        "p",
-        "95% from",
-        "to",
-    ]
-    table = pd.DataFrame(rows, columns=columns).round(dict.fromkeys(columns[2:8], 9))
+    columns = ["protocol", "method", "paper", *_SUMMARY, "p", "95% from", "to"]
+    table = pd.DataFrame(rows, columns=columns).round(dict.fromkeys(["paper", *_SUMMARY], 9))
     name = f"table{1 if metric == 'pearson' else 2}_{metric}"
     return study.report.table(name, table, _decimals(table))
 
@@ -141,7 +119,7 @@ def headline(study: Similarity, metric: str) -> Any:
     means = {p: analysis.mean_scores(study, metric, p)[name] for p in given.protocols}
     text = f"{label(name)}'s mean {label(metric)} correlation is "
     text += ", ".join(f"**{mean:.3f}** ({label(p)})" for p, mean in means.items()) + "."
-    if study.benchmark.name == "mc30" and (claimed := CLAIMED[metric].get(name)):
+    if study.is_mc30 and (claimed := CLAIMED[metric].get(name)):
         reached = study.runs(metric=metric).groupby("protocol", sort=False)["test_score"]
         counts = ", ".join(f"{sum(s >= claimed)} of {len(s)} ({label(p)})" for p, s in reached)
         p, low, high = _significance(claimed, 30, metric).values()

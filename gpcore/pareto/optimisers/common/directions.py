@@ -1,0 +1,104 @@
+"""The geometry of objective space: weights, the ideal point, and distances from them."""
+
+from itertools import combinations, count
+from math import comb
+
+import numpy as np
+
+from gpcore.compiled import Floats, Ints, kernel
+from gpcore.expression.chance import Rng, uniforms
+
+
+def lattice(n_objectives: int, limit: int) -> Floats:
+    """The finest lattice of weights that sum to 1 with at most `limit` points (Das and Dennis)."""
+    bars = n_objectives - 1
+    parts = next(h for h in count(1) if comb(h + 1 + bars, bars) > limit)
+    cuts = np.array([(-1, *cut, parts + bars) for cut in combinations(range(parts + bars), bars)])
+    return (np.diff(cuts)[:limit] - 1) / parts
+
+
+def spread(rng: Rng, n_objectives: int, size: int) -> Floats:
+    """`size` weights: the axes, then again and again the random one farthest from those chosen."""
+    drawn = uniforms(rng, 50 * size * n_objectives).reshape(n_objectives, -1)
+    candidates = np.vstack([np.eye(n_objectives), (drawn / sum(drawn)).T])
+    chosen, gaps = list(range(min(n_objectives, size))), np.full(len(candidates), np.inf)
+    for place in range(size):
+        if place == len(chosen):
+            chosen.append(int(gaps.argmax()))
+        gaps = np.minimum(gaps, squared_distances(candidates, candidates[chosen[place]]))
+    return candidates[chosen]
+
+
+@kernel
+def lowest(point: Floats, values: Floats) -> Floats:
+    """The least of each objective, over `point` and the rows of `values`."""
+    least = np.empty(len(point))
+    for j in range(len(point)):
+        least[j] = point[j]
+        for i in range(len(values)):
+            least[j] = min(least[j], values[i, j])
+    return least
+
+
+@kernel
+def squared_distances(points: Floats, point: Floats) -> Floats:
+    squares = np.zeros(len(points))
+    for i in range(len(points)):
+        for j in range(len(point)):
+            squares[i] += (points[i, j] - point[j]) * (points[i, j] - point[j])
+    return squares
+
+
+@kernel
+def chebyshev(values: Floats, i: int, ideal: Floats, weights: Floats) -> float:
+    """Row i's largest weighted distance from the ideal point in any objective."""
+    largest = 0.0
+    for j in range(len(ideal)):
+        largest = max(largest, max(weights[j], 1e-4) * abs(values[i, j] - ideal[j]))
+    return largest
+
+
+@kernel
+def intercepts(values: Floats, extremes: Ints, among: Ints, ideal: Floats) -> Floats:
+    """How far from the ideal point the plane through the rows `extremes` cuts each axis.
+
+    Where there is no such plane, the worst values of the rows `among` stand in.
+    """
+    size = len(ideal)
+    system, cuts, sound = np.empty((size, size + 1)), np.empty(size), True
+    for i in range(size):
+        for j in range(size + 1):
+            system[i, j] = values[extremes[i], j] - ideal[j] if j < size else 1.0
+    for j in range(size):  # Gauss-Jordan elimination with partial pivoting
+        for i in range(j + 1, size):
+            if abs(system[i, j]) > abs(system[j, j]):
+                for k in range(size + 1):
+                    system[i, k], system[j, k] = system[j, k], system[i, k]
+        sound &= abs(system[j, j]) > 1e-10
+        for i in range(size):
+            factor = system[i, j] / system[j, j] if i != j else 0.0
+            for k in range(size + 1):
+                system[i, k] -= factor * system[j, k]
+    for j in range(size):
+        cuts[j] = system[j, j] / system[j, size]
+        sound &= 0.001 <= cuts[j] < np.inf
+    for j in range(0 if sound else size):
+        cuts[j] = 1e-10
+        for i in among:
+            cuts[j] = max(cuts[j], values[i, j] - ideal[j])
+    return cuts
+
+
+@kernel
+def offsets(
+    values: Floats, i: int, ideal: Floats, scale: Floats, directions: Floats, k: int
+) -> tuple[float, float]:
+    """Row i, once normalised: its squared distance from direction k, and its length along it."""
+    along = length = away = 0.0
+    for j in range(len(ideal)):
+        along += (values[i, j] - ideal[j]) / scale[j] * directions[k, j]
+        length += directions[k, j] * directions[k, j]
+    for j in range(len(ideal)):
+        gap = (values[i, j] - ideal[j]) / scale[j] - along / length * directions[k, j]
+        away += gap * gap
+    return away, along / np.sqrt(length)
