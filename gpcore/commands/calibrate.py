@@ -11,10 +11,8 @@ def run(arguments: argparse.Namespace) -> None:
     print(f"nJ per node and row, {costs.source}: {costs.method}")
     for name, joules in costs.joules.items():
         print(f"{name:10}{joules * 1e9:9.3f} ± {costs.spread[name] * 1e9 / 2:.3f}")
-    if arguments.out:
-        costs.save(arguments.out)
-        print(
-            f"Saved. Use it with ParetoGP(costs={arguments.out!r}) or `-p costs {arguments.out}`."
-        )
+    if path := arguments.out:
+        costs.save(path)
+        print(f"Saved. Use it with ParetoGP(costs={path!r}) or `-p costs {path}`.")
     else:
         print("To search with these costs, save them with --out COSTS.json.")

@@ -18,10 +18,9 @@ REPEATS = 64  # of one node in a calibration program
 
 def measure_formula(tree: Forest, columns: Floats, meter: Meter, rounds: int = 5) -> Reading:
     """Joules per row, on `columns` (a row per variable) repeated or cut to ROWS rows."""
-    used = np.unique(tree.codes[tree.codes >= FIRST_VARIABLE])
-    codes = np.where(
-        tree.codes < FIRST_VARIABLE, tree.codes, FIRST_VARIABLE + used.searchsorted(tree.codes)
-    )
+    is_variable = tree.codes >= FIRST_VARIABLE
+    used = np.unique(tree.codes[is_variable])
+    codes = np.where(is_variable, FIRST_VARIABLE + used.searchsorted(tree.codes), tree.codes)
     rows = columns[used - FIRST_VARIABLE].take(np.arange(ROWS), axis=1, mode="wrap")
     return _per_row(program(tree._replace(codes=codes.astype(np.int32))), rows, meter, rounds)
 
@@ -53,14 +52,8 @@ def calibrate(meter: Meter, rounds: int = 25) -> Costs:
 
 
 def _per_row(compiled: Program, columns: Floats, meter: Meter, rounds: int) -> Reading:
-    arguments = (
-        compiled.steps,
-        compiled.n_slots,
-        compiled.constants,
-        columns,
-        0,
-        np.empty((1, ROWS)),
-    )
+    outputs = np.empty((1, ROWS))
+    arguments = (compiled.steps, compiled.n_slots, compiled.constants, columns, 0, outputs)
     joules, spread, source = meter.measure(lambda: run(*arguments), rounds)
     return Reading(joules / ROWS, spread / ROWS, source)
 

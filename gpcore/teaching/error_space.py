@@ -61,9 +61,8 @@ def near_miss(degrees: int = 15, k: float = 2.0) -> Image:
     spoke(axes, best, GREEN, "best blend")
     star(axes, np.zeros(2), "")
     axes.set(xlim=(-3.2, 3.2), ylim=(-1.2, 1.8), aspect="equal")
-    return finished(
-        figure, f"At {degrees}°, the best blend keeps {np.hypot(*best):.0%} of B's error"
-    )
+    share = np.hypot(*best)
+    return finished(figure, f"At {degrees}°, the best blend keeps {share:.0%} of B's error")
 
 
 def chance_angles() -> Image:

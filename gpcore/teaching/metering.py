@@ -28,10 +28,8 @@ def counter(start: float = 1.3, length: float = 0.5) -> Image:
     axes.axvspan(start, start + length, color=ORANGE, alpha=0.25, lw=0, label="the job")
     axes.plot(time, used(time), color=GREY, label="really used")
     axes.plot(time, used(np.floor(time)), color=BLUE, label="the counter")
-    cost = WORK_WATTS * length
-    return finished(
-        figure, f"The job costs {cost:.0f} mJ; the counter moves by {after - before:.0f}"
-    )
+    cost, reading = WORK_WATTS * length, after - before
+    return finished(figure, f"The job costs {cost:.0f} mJ; the counter moves by {reading:.0f}")
 
 
 def windows() -> Image:

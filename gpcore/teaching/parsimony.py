@@ -21,6 +21,5 @@ def trade(generation: Generation, X: pd.DataFrame, y: pd.Series, penalty: float 
     axes.plot(sizes, errors, ".", color=BLUE, label="a tree")
     axes.plot(sizes[best], errors[best], "o", ms=12, mfc="none", color=RED, label="the fittest")
     axes.set_ylabel("Training RMSE (kWh/m²)")
-    return finished(
-        figure, f"A penalty of {penalty:.1%} a node (the worst trees are off the scale)"
-    )
+    title = f"A penalty of {penalty:.1%} a node (the worst trees are off the scale)"
+    return finished(figure, title)

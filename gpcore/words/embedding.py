@@ -23,9 +23,8 @@ def vectors(words: list[str]) -> Floats:
     """A unit vector per word."""
     session, tokenizer = _encoder()
     encoded = tokenizer.encode_batch([word.replace("_", " ") for word in words])
-    ids, mask = np.array([(each.ids, each.attention_mask) for each in encoded], np.int64).swapaxes(
-        0, 1
-    )
+    ids = np.array([each.ids for each in encoded], np.int64)
+    mask = np.array([each.attention_mask for each in encoded], np.int64)
     inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
     sums = (session.run(None, inputs)[0] * mask[:, :, None]).sum(axis=1)
     return sums / np.linalg.norm(sums, axis=1, keepdims=True)

@@ -58,7 +58,7 @@ def lin(a: Sense, b: Sense) -> float:
 
 def res(a: Sense, b: Sense) -> float:
     """Resnik: the information in the most specific shared ancestor."""
-    return a.res_similarity(b, information_content()) / LARGEST_CONTENT + 0.0
+    return a.res_similarity(b, information_content()) / LARGEST_CONTENT + 0.0  # never -0.0
 
 
 def path(a: Sense, b: Sense) -> float:
@@ -128,12 +128,7 @@ def antonym(a: Sense, b: Sense) -> float:
     return float(any(other.synset() == b for lemma in a.lemmas() for other in lemma.antonyms()))
 
 
-MEASURES: dict[str, Measure] = {
-    **{
-        m.__name__: _best(m)
-        for m in (jcn, lch, lin, res, path, wup, li, wpath, seco, gloss, antonym)
-    },
-    "usual": usual,
-}
+_OF_TWO_SENSES = (jcn, lch, lin, res, path, wup, li, wpath, seco, gloss, antonym)
+MEASURES: dict[str, Measure] = {m.__name__: _best(m) for m in _OF_TWO_SENSES} | {"usual": usual}
 EMBEDDING = "minilm"
 NAMES = (*MEASURES, EMBEDDING)

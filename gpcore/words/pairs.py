@@ -26,9 +26,9 @@ def read_pairs(
     if len(wordy) < 2:
         raise InputError(f"{path}: It needs two columns of words, and has {len(wordy)}.")
     named = {_plain(cells[0]): cells for cells in wordy}
-    first, second = (
-        (named["word1"], named["word2"]) if {"word1", "word2"} <= set(named) else wordy[:2]
-    )
+    first, second = wordy[:2]
+    if "word1" in named and "word2" in named:
+        first, second = named["word1"], named["word2"]
     if header is None:
         titled = any(c[0] and not is_value(c[0]) and _is_numeric(c[1:]) for c in columns)
         header = titled or bool(_HEADINGS.fullmatch(f"{_plain(first[0])},{_plain(second[0])}"))

@@ -27,12 +27,8 @@ class UnknownWord(InputError):
 def senses(word: str) -> list[Any]:
     """A word's noun senses, the commonest first. Case, plurals and phrases are understood."""
     parts = word.lower().split()
-    for spelling in (
-        "_".join(parts),
-        "-".join(parts),
-        "_".join(parts).replace("-", "_"),
-        "".join(parts),
-    ):
+    phrase = "_".join(parts)
+    for spelling in (phrase, "-".join(parts), phrase.replace("-", "_"), "".join(parts)):
         if found := corpora()[0].synsets(spelling, "n"):
             return found
     raise UnknownWord(f"WordNet has no noun {word!r}.")
