@@ -2,6 +2,7 @@
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -28,8 +29,10 @@ seconds, peak = time.perf_counter() - started, resource.getrusage(resource.RUSAG
 print(json.dumps([seconds, peak / 1e3, search.history_["mean_size"].mean(), str(search.model_)]))
 """
 START = """
-import gpcore
-next(gpcore.MultiAlign().evolve(*gpcore.datasets.load("energy")))
+import sys, gpcore
+from gpcore.estimators.registry import estimator
+next(estimator(sys.argv[1]).evolve(*gpcore.datasets.load("energy")))
+print("started", flush=True)
 """
 
 
@@ -70,19 +73,30 @@ def threads():
         )
 
 
+def first_line(arguments, cache):
+    """Seconds from launching Python until it prints."""
+    started, environment = time.perf_counter(), os.environ | {"GPCORE_CACHE": cache}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, *arguments], env=environment, **pipes) as process:
+        if not process.stdout.readline():
+            raise RuntimeError(f"Python printed nothing for {arguments}.")
+        return time.perf_counter() - started
+
+
 def starts():
-    with tempfile.TemporaryDirectory() as empty:
-        cases = {
-            "first MultiAlign generation, compiling": ["-c", START],
-            "first MultiAlign generation, compiled": ["-c", START],
-            "gpcore --help": ["-m", "gpcore", "--help"],
-        }
-        for name, arguments in cases.items():
-            started, environment = time.perf_counter(), os.environ | {"GPCORE_CACHE": empty}
-            subprocess.run(
-                [sys.executable, *arguments], check=True, capture_output=True, env=environment
-            )
-            yield name, f"{time.perf_counter() - started:.2f} s"
+    cases = {
+        "stgp's first generation": ["-c", START, "stgp"],
+        "multi_align's first generation": ["-c", START, "multi_align"],
+        "importing scikit-learn, pandas and numba": [
+            "-c",
+            "import sklearn, pandas, numba; print()",
+        ],
+        "gpcore --help": ["-m", "gpcore", "--help"],
+    }
+    for name, arguments in cases.items():
+        with tempfile.TemporaryDirectory() as cache:
+            first, *later = (first_line(arguments, cache) for _ in range(6))
+        yield name, f"{first:.2f} s at first, then {statistics.median(later):.2f} s"
 
 
 PARTS = [growth, million_rows, threads, starts]

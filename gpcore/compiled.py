@@ -37,7 +37,16 @@ def _cache_for(module: str) -> Iterator[None]:
 
 def kernel(function: Function) -> Function:
     """Compile on first call and cache on disk. No fastmath: results must not follow the CPU."""
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return _cached(function, no_cfunc_wrapper=True)
+
+
+def addressable(function: Function) -> Function:
+    """A kernel that can also be called through its address, which takes longer to compile."""
+    return _cached(function, no_cfunc_wrapper=False)
+
+
+def _cached(function: Function, **options: Any) -> Function:
+    options |= {"nogil": True, "error_model": "numpy"}
     try:
         with _cache_for(function.__module__):
             return cast(Function, numba.njit(cache=True, **options)(function))

@@ -136,14 +136,21 @@ def test_the_switch_continues_nested_align_as_gsgp(smooth):
 )
 def test_gsgp_stored_outputs_are_its_models_outputs(options, smooth):
     X, y = smooth
-    for generation in gpcore.GSGP(
-        population_size=12, generations=90, random_state=0, **options
-    ).evolve(X, y):
-        assert np.sqrt(np.mean((generation.model.predict(X) - y) ** 2)) == pytest.approx(
-            generation.train_rmse
-        )
+    search = gpcore.GSGP(population_size=12, generations=90, random_state=0, **options)
+    for generation in search.evolve(X, y):
+        error = np.sqrt(np.mean((generation.model.predict(X) - y) ** 2))
+        assert error == pytest.approx(generation.train_rmse)
     sizes = [generation.state.model(rows_of(X.T, y), i).size for i in range(12)]
     assert generation.mean_size == pytest.approx(np.mean(sizes))
+
+
+def test_gsgp_keeps_what_all_share_once_and_resumes_from_it(smooth):
+    search = gpcore.GSGP(population_size=30, generations=300, step=0.01, random_state=0)
+    *_, last = search.evolve(*smooth)
+    assert last.state.common.n_trees > 200
+    assert len(last.state.weights) < 30 * 40
+    resumed = search.set_params(warm_start=True).fit(*smooth)
+    assert resumed.history_["train_rmse"].iloc[-1] == pytest.approx(last.train_rmse)
 
 
 @pytest.mark.parametrize("method", [gpcore.Align, gpcore.NestedAlign])

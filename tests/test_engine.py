@@ -113,13 +113,6 @@ def test_joined_forests_keep_their_own_constants():
     assert list(joined.trees()) == [[2.0], [3.0, 2.0, op.SUB], [2.0]]
 
 
-def test_a_forest_without_repeats_still_places_every_tree():
-    trees = [[2.0], [3.0, 2.0, op.SUB], [2.0], [3.0], [3.0, 2.0, op.SUB]]
-    distinct, places = plant(trees).distinct()
-    assert distinct.n_trees == 3
-    assert list(distinct.take(places).trees()) == trees
-
-
 @pytest.mark.parametrize("length", [1, 2, 15, 16, 17, 100, 1001])
 def test_reductions_match_their_definitions(length):
     numbers = np.random.default_rng(length)

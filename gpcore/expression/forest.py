@@ -1,7 +1,6 @@
 """Trees as flat postfix arrays, stored end to end."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,13 +36,6 @@ class Forest(NamedTuple):
 
     def take(self, chosen: Sequence[int] | Ints) -> "Forest":
         return Forest(*_gather(self.codes, self.offsets, self.indices(chosen)), self.constants)
-
-    def distinct(self) -> tuple["Forest", Ints]:
-        """The forest without repeats, and where each tree is in it."""
-        seen: dict[bytes, int] = {}
-        spans = pairwise(self.offsets.tolist())
-        places = np.array([seen.setdefault(self.codes[a:b].tobytes(), len(seen)) for a, b in spans])
-        return self.take(np.unique(places, return_index=True)[1]), places.astype(np.int64)
 
     def nodes(self, index: int = 0) -> list[Node]:
         codes = self.codes[self.offsets[index] : self.offsets[index + 1]].tolist()

@@ -66,6 +66,7 @@ FIRST_VARIABLE = len(OPERATORS)
 ARITIES = np.array([*(operator.arity for operator in OPERATORS), 0])
 
 ARITHMETIC = ("add", "sub", "mul", "div")
+REPERTOIRE = (*ARITHMETIC, "max", "min", "exp", "log", "sqrt", "sin", "cos", "square", "pow")
 _SEARCHABLE = {name: code for name, code in CODES.items() if name != "clip"}
 _SYMBOLS = {operator.symbol: operator.name for operator in OPERATORS if operator.symbol}
 

@@ -40,7 +40,7 @@ def distinct_steps(codes: Codes, offsets: Ints) -> Codes:
     # Step 0 stays unused, so that 0 can mean "none" in both tables.
     leaves, branches = np.zeros(highest - lowest + 1, np.uint32), np.zeros(buckets, np.uint32)
     steps = np.empty((len(codes) + len(offsets), 5), np.int32)
-    stack, one = np.zeros(len(codes) + 3, np.uint32), np.uint64(1)
+    stack, one = np.empty(len(codes) + 3, np.uint32), np.uint64(1)
     count = 1
     for tree in range(len(offsets) - 1):
         top = np.uint64(0)

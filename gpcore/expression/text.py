@@ -52,9 +52,8 @@ def to_text(nodes: Sequence[Node], names: Sequence[str], digits: int | None = No
             return Phrase([left, f" {operator.symbol} ", right], operator.precedence)
         if code == NEG:
             named = isinstance(first.pieces, str) and first.pieces in variables
-            return Phrase(
-                ["-", first.at_least(ATOM if named else ATOM + 1)], SIGNED
-            )  # -2 is a leaf
+            # The negation of 2 needs parentheses, or it would be read back as the constant -2.
+            return Phrase(["-", first.at_least(ATOM if named else ATOM + 1)], SIGNED)
         others = [[", ", operand.pieces] for operand in operands[1:]]
         return Phrase([operator.name, "(", first.pieces, others, ")"])
 

@@ -63,11 +63,8 @@ def crossover(
 
     A point is an inner node with chance `inner_chance`. If that is negative, any node is as likely.
     """
-    source, mothers, fathers = (
-        (trees.codes, trees.offsets),
-        trees.indices(mothers),
-        trees.indices(fathers),
-    )
+    mothers, fathers = trees.indices(mothers), trees.indices(fathers)
+    source = trees.codes, trees.offsets
     if len(mothers) != len(fathers):
         raise ValueError(f"There are {len(mothers)} mothers for {len(fathers)} fathers.")
     children = _graft(rng, *source, mothers, *source, fathers, False, max_depth, inner_chance)
@@ -170,10 +167,8 @@ def _graft(
         if not whole_donor:
             tip = _point(rng, donor_codes, donor_offsets[donors[i]], tip + 1, inner_chance)
         base = subtree_start(donor_codes, tip)
-        if (
-            _depth_of(codes, cut, stop) + _height(donor_codes, base, tip + 1, open_depths)
-            > max_depth
-        ):
+        height = _height(donor_codes, base, tip + 1, open_depths)
+        if _depth_of(codes, cut, stop) + height > max_depth:
             ends[i + 1] = copy_codes(codes, start, stop, children, ends[i])
         else:
             end = copy_codes(codes, start, subtree_start(codes, cut), children, ends[i])

@@ -56,10 +56,8 @@ def esagp(
         trees, founders, archive, best = resume.state
     else:
         trees = founders = ramped(rng, parts, settings.population_size, settings.initial_depth)
-        archive, best = (
-            trees.take([]),
-            Blend(trees.take([int(rows.errors(trees).argmin())]), np.ones(1)),
-        )
+        archive = trees.take([])
+        best = Blend(trees.take([int(rows.errors(trees).argmin())]), np.ones(1))
     attractor = _attractor(_error_vectors(sample, founders), settings.dimension)
     stored, best_error = _error_vectors(sample, archive), _rmse(rows, best)
     for number in numbers(resume, settings.generations):
@@ -74,9 +72,8 @@ def esagp(
             archive, stored = pool.take(newest), known[newest]
         state, model = State(trees, founders, archive, best), partial(rows.model, *best)
         yield Generation(number, best_error, len(trees.codes) / trees.n_trees, model, state)
-        trees = breed(
-            rng, parts, trees, _remoteness(vectors, attractor, settings.fold_angle), settings
-        )
+        remoteness = _remoteness(vectors, attractor, settings.fold_angle)
+        trees = breed(rng, parts, trees, remoteness, settings)
 
 
 def _rules(settings: EsagpSettings) -> tuple[bool, bool, float]:

@@ -20,7 +20,7 @@ from gpcore.expression.program import Program, program
 from gpcore.expression.reductions import dot
 from gpcore.expression.variation import grow, ramped
 from gpcore.methods.generation import Checkpoint, Generation, numbers
-from gpcore.methods.rows import SLAB, Rows
+from gpcore.methods.rows import Rows
 from gpcore.methods.selection import elite, tournament
 from gpcore.methods.settings import Chance, Positive, TreeSettings
 from gpcore.methods.sums import Births, Sums
@@ -78,9 +78,7 @@ class _Semantics:
         self.slabs: dict[int, Floats] = {}
 
     def _terms(self, compiled: Program, slab: slice) -> Floats:
-        return evaluate_rows(
-            compiled, self.rows.columns, slab.start, min(slab.stop, len(self.rows))
-        )
+        return evaluate_rows(compiled, self.rows.columns, slab.start, slab.stop)
 
     def start(self, sums: Sums) -> Floats:
         both = program(sums.common), program(sums.terms)
@@ -106,15 +104,14 @@ class _Semantics:
         """The step along each term that brings its mother nearest to the target."""
         compiled, rows = program(births.terms), self.rows
 
-        def moments(start: int) -> Floats:
-            slab = slice(start, start + SLAB)
+        def moments(slab: slice) -> Floats:
             terms = self._terms(compiled, slab)
-            residuals = rows.target[slab] - self.slabs[start][births.mothers]
+            residuals = rows.target[slab] - self.slabs[slab.start][births.mothers]
             weighted = terms * rows.shares[slab]
             return np.array([list(map(dot, weighted, other)) for other in (residuals, terms)])
 
         with np.errstate(all="ignore"):
-            first, *others = rows.map(moments, range(0, len(rows), SLAB))
+            first, *others = rows.map(moments, rows.slabs)
             steps = np.divide(*sum(others, first))
         return np.where(np.isfinite(steps), steps, 0.0)
 

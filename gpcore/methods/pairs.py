@@ -7,9 +7,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from gpcore.compiled import Flags, Floats, Ints, kernel
-from gpcore.expression.evaluator import evaluate
+from gpcore.expression.evaluator import evaluate_rows
 from gpcore.expression.forest import Forest, join
 from gpcore.expression.model import Model
+from gpcore.expression.program import program
 from gpcore.expression.reductions import dot, median
 from gpcore.methods.rows import Rows
 from gpcore.methods.settings import TreeSettings
@@ -86,13 +87,11 @@ def measure(
     spread = [None, "between", "within"].index(diversity)
 
     def traits(first: int) -> Floats:
-        some = (
-            trees
-            if count <= step
-            else trees.take(np.arange(2 * first, 2 * min(first + step, count)))
-        )
+        last = min(first + step, count)
+        some = trees if count <= step else trees.take(np.arange(2 * first, 2 * last))
         data = rows.target, rows.gain, rows.shares, rows.counts, rows.unit
-        return _traits(evaluate(some, rows.columns), *data, *options, spread)
+        outputs = evaluate_rows(program(some), rows.columns, 0, len(rows))
+        return _traits(outputs, *data, *options, spread)
 
     return Pairs(trees, np.concatenate(rows.map(traits, range(0, count, step))))
 

@@ -15,7 +15,7 @@ from gpcore.expression.chance import scramble
 from gpcore.expression.evaluator import evaluate_rows
 from gpcore.expression.forest import Forest
 from gpcore.expression.model import Model
-from gpcore.expression.program import Program, program
+from gpcore.expression.program import program
 from gpcore.expression.reductions import dot, squared_error
 from gpcore.expression.schema import Schema
 
@@ -81,6 +81,10 @@ class Rows:
         """The weights as whole numbers, whose sums are exact in any order."""
         return np.ldexp(self.weights, 32 - math.frexp(self.weights.max())[1]).astype(np.int64)
 
+    @cached_property
+    def slabs(self) -> list[slice]:
+        return [slice(start, min(start + SLAB, len(self))) for start in range(0, len(self), SLAB)]
+
     def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """`work` for each item, shared among the threads."""
         if self.threads == 1 or len(items) < 2:
@@ -97,21 +101,15 @@ class Rows:
     def rmse(self, outputs_on: Callable[[slice], Floats]) -> Floats:
         """The RMSE of each row of outputs, which `outputs_on` supplies a slab at a time."""
 
-        def squares(start: int) -> Floats:
-            slab = slice(start, min(start + SLAB, len(self)))
+        def squares(slab: slice) -> Floats:
             return _squared_errors(outputs_on(slab), self.target[slab], self.gain[slab])
 
-        first, *others = self.map(squares, range(0, len(self), SLAB))
+        first, *others = self.map(squares, self.slabs)
         return np.sqrt(sum(others, first)) * self.unit
 
     def errors(self, trees: Forest) -> Floats:
         """Each tree's RMSE, which is infinite if any of its outputs is not finite."""
-        if len(self) <= SLAB:  # finding the copies would cost more than scoring them
-            return self._errors(program(trees))
-        distinct, places = trees.distinct()
-        return self._errors(program(distinct))[places]
-
-    def _errors(self, compiled: Program) -> Floats:
+        compiled = program(trees)
         return self.rmse(lambda slab: evaluate_rows(compiled, self.columns, slab.start, slab.stop))
 
     def model(self, trees: Forest, weights: Any = 1.0, intercept: float = 0.0) -> Model:

@@ -36,11 +36,10 @@ def standard_gp(
     rows: Rows, settings: StandardSettings, rng: Rng, resume: Checkpoint | None
 ) -> Iterator[Generation]:
     parts = settings._primitives(rows)
-    trees = (
-        resume.state
-        if resume
-        else ramped(rng, parts, settings.population_size, settings.initial_depth)
-    )
+    if resume:
+        trees = resume.state
+    else:
+        trees = ramped(rng, parts, settings.population_size, settings.initial_depth)
     for number in numbers(resume, settings.generations):
         errors = rows.errors(trees)
         best = int(errors.argmin())
@@ -59,10 +58,9 @@ def breed(
     varied = np.count_nonzero(fates < settings.crossover_rate + settings.mutation_rate)
     parents, mates = tournament(rng, fitness, count, size), tournament(rng, fitness, crossed, size)
     inner = -1.0 if settings.inner_point_chance is None else float(settings.inner_point_chance)
+    deepest = settings.max_depth
     return join(
         trees.take(np.concatenate([elite(fitness, settings.elitism), parents[varied:]])),
-        crossover(rng, trees, parents[:crossed], mates, settings.max_depth, inner),
-        mutate(
-            rng, parts, trees, parents[crossed:varied], settings.mutation_depth, settings.max_depth
-        ),
+        crossover(rng, trees, parents[:crossed], mates, deepest, inner),
+        mutate(rng, parts, trees, parents[crossed:varied], settings.mutation_depth, deepest),
     )

@@ -10,6 +10,7 @@ from gpcore.expression.model import Model
 from gpcore.methods.rows import Rows
 
 _WORTH_SETTLING = 16  # terms
+Entries = tuple[Ints, Ints, Floats]  # the starts, numbers and weights of `Sums`
 
 
 class Births(NamedTuple):
@@ -42,9 +43,13 @@ class Sums(NamedTuple):
         used = np.flatnonzero(weights)
         return cls(trees.take([]), np.empty(0), trees, starts, used, weights.ravel()[used])
 
+    @property
+    def _entries(self) -> Entries:
+        return self.starts, self.numbers, self.weights
+
     def after(self, births: Births) -> "Sums":
         """The children's sums. Terms that none of them uses are dropped."""
-        starts, numbers, weights = _inherit(*self[3:], self.terms.n_trees, *births[:4])
+        starts, numbers, weights = _inherit(self._entries, self.terms.n_trees, *births[:4])
         terms = join(self.terms, births.terms)
         children = Sums(self.common, self.common_weights, terms, starts, numbers, weights)
         if (settled := _n_shared(starts, numbers, weights)) >= _WORTH_SETTLING:
@@ -72,7 +77,7 @@ class Sums(NamedTuple):
 
     def outputs(self, common: Floats, terms: Floats) -> Floats:
         """Each individual's outputs, from those of `self.common` and `self.terms`."""
-        return _weighted_sums(common, self.common_weights, terms, *self[3:])
+        return _weighted_sums(common, self.common_weights, terms, self._entries)
 
     def mean_size(self) -> float:
         common = _n_nodes(self.common.offsets, np.arange(self.common.n_trees), self.common_weights)
@@ -82,16 +87,10 @@ class Sums(NamedTuple):
 
 @kernel
 def _inherit(
-    starts: Ints,
-    numbers: Ints,
-    weights: Floats,
-    n_terms: int,
-    mothers: Ints,
-    fathers: Ints,
-    blend: Floats,
-    steps: Floats,
-) -> tuple[Ints, Ints, Floats]:
+    entries: Entries, n_terms: int, mothers: Ints, fathers: Ints, blend: Floats, steps: Floats
+) -> Entries:
     """Each child's entries: its parents', merged, then its own term, numbered from `n_terms`."""
+    starts, numbers, weights = entries
     room = len(mothers)
     for child in range(len(mothers)):
         room += starts[mothers[child] + 1] - starts[mothers[child]]
@@ -147,13 +146,9 @@ def _renumber(numbers: Ints, n_terms: int) -> tuple[Ints, Ints]:
 
 @kernel
 def _weighted_sums(
-    common: Floats,
-    common_weights: Floats,
-    terms: Floats,
-    starts: Ints,
-    numbers: Ints,
-    weights: Floats,
+    common: Floats, common_weights: Floats, terms: Floats, entries: Entries
 ) -> Floats:
+    starts, numbers, weights = entries
     shared, sums = np.zeros(terms.shape[1]), np.empty((len(starts) - 1, terms.shape[1]))
     for term in range(len(common)):
         for i in range(len(shared)):

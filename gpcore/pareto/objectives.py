@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpcore.compiled import Floats
+from gpcore.compiled import Floats, addressable
 from gpcore.energy.costs import Costs
 from gpcore.expression.evaluator import run
 from gpcore.expression.operators import FIRST_VARIABLE
@@ -12,7 +12,6 @@ from gpcore.expression.program import assign_slots, distinct_steps
 from gpcore.methods.rows import Rows
 from gpcore.pareto.accuracy import Target, loss, target
 from gpcore.pareto.genome import Genome, decode
-from gpcore.pareto.optimisers.problem import objective
 
 # A formula that breaks a limit has this, plus its excess, as every objective. So it loses to any
 # feasible one and to any with less excess, and no optimiser needs to know about constraints.
@@ -37,7 +36,7 @@ def task(rows: Rows, genome: Genome, metric: str, costs: Costs, max_size: int) -
     return Task(genome, rows.columns, goal, prices, int(max_size), units)
 
 
-@objective
+@addressable
 def objectives(task: Task, genes: Floats) -> Floats:
     """A formula at a time, so that it costs the same whether children come singly or together."""
     values, outputs = np.empty((len(genes), 3)), np.empty((1, task.columns.shape[1]))

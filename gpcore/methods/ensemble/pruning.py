@@ -12,12 +12,10 @@ _BINS = 6
 
 def prune(rule: str, residuals: Floats, errors: Floats, count: int, rng: Rng) -> Ints:
     """The indices of the `count` members to keep, given each one's residuals and held-out error."""
-    if rule in ("none", "random"):
-        return (
-            np.arange(len(errors))
-            if rule == "none"
-            else np.sort(shuffled(rng, len(errors))[:count])
-        )
+    if rule == "none":
+        return np.arange(len(errors))
+    if rule == "random":
+        return np.sort(shuffled(rng, len(errors))[:count])
     if rule == "correlation":
         alike = _correlations(residuals.copy())
     else:

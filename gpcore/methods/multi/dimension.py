@@ -63,13 +63,9 @@ class Fold:
         """On every row, how far the best blend within `size` departs from the mean, in `unit`s."""
         blend = self.explorer.within(size)
         if self._departures.get(size, (None,))[0] is not blend:
-            predicted = evaluate(self.guard.model(self.guard.terms(blend)).tree, self.rows.columns)[
-                0
-            ]
-            self._departures[size] = (
-                blend,
-                np.nan_to_num((predicted - self.guard.mean) / self.rows.unit),
-            )
+            model = self.guard.model(self.guard.terms(blend))
+            departures = evaluate(model.tree, self.rows.columns)[0] - self.guard.mean
+            self._departures[size] = blend, np.nan_to_num(departures / self.rows.unit)
         return self._departures[size][1]
 
 

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from gpcore.expression.chance import Rng, spawn
 from gpcore.expression.model import Model
-from gpcore.expression.operators import operator_codes
+from gpcore.expression.operators import REPERTOIRE, operator_codes
 from gpcore.methods.generation import Checkpoint, Generation, numbers
 from gpcore.methods.multi.blend import Blend
 from gpcore.methods.multi.dimension import Estimate, Fold, estimate, explore, explorer_of
@@ -20,21 +20,6 @@ from gpcore.methods.multi.laws import Hunt, exact_model
 from gpcore.methods.rows import Rows
 from gpcore.methods.settings import Count, CountOrZero, Operators
 
-OPERATORS = (
-    "add",
-    "sub",
-    "mul",
-    "div",
-    "max",
-    "min",
-    "exp",
-    "log",
-    "sqrt",
-    "sin",
-    "cos",
-    "square",
-    "pow",
-)
 FOLDS = 5
 REFIT_ROWS = 50_000  # for the weights and constants of the blends that are returned
 _BOUNDS_NODES = 3
@@ -50,7 +35,7 @@ class MultiSettings:
     generations: CountOrZero = 25
     max_size: Annotated[int, Field(ge=8, le=2000)] = 150
     max_terms: Count | None = None
-    operators: Operators = OPERATORS
+    operators: Operators = REPERTOIRE
     search_rows: Annotated[int, Field(ge=20)] = 2000
 
 

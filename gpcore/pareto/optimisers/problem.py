@@ -10,7 +10,7 @@ from numba.extending import typeof_impl
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from gpcore.compiled import Floats, Function, kernel
+from gpcore.compiled import Floats
 from gpcore.errors import InputError
 from gpcore.expression.chance import Rng
 from gpcore.methods.settings import Chance
@@ -90,13 +90,6 @@ class Problem:
             state = State(self.run(step, rng, state.population, rates))
 
 
-def objective(function: Function) -> Function:
-    """A kernel that can be called through its address."""
-    compiled: Any = kernel(function)
-    compiled.targetoptions["no_cfunc_wrapper"] = False
-    return compiled
-
-
 class _Address(numba.types.CompileResultWAP):
     """A compiled function as an argument. It keeps its type, which numba asks for at every call."""
 
@@ -109,7 +102,7 @@ typeof_impl.register(_Address, lambda address, _: address.type)
 
 
 class CompiledProblem(Problem):
-    """A problem whose function is an `objective` of (task, genes).
+    """A problem whose function is an `addressable` kernel of (task, genes).
 
     A generation is then one compiled call, whether its children come together or one by one, so
     the optimisers' times can be compared. A step is given only the function's address and type,
