@@ -66,7 +66,9 @@ def test_text_is_read_as_it_was_meant(name, text, meant, tmp_path):
         assert Alignment(given).parameters.as_dict()[name] == meant
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252"]
+)
 def test_a_parameter_file_may_be_saved_by_any_editor(encoding, tmp_path):
     (path := tmp_path / "p.yaml").write_bytes(
         "# été\r\nruns:\t3\r\ntarget: durée\r\n".encode(encoding)
@@ -87,6 +89,12 @@ def test_a_broken_parameter_file_names_its_fault(text, cause, tmp_path):
     (path := tmp_path / "p.yaml").write_text(text)
     with pytest.raises(InputError, match=cause):
         Alignment(read_parameter_file(path))
+
+
+def test_a_parameter_file_that_is_cut_short_is_named(tmp_path):
+    (path := tmp_path / "p.yaml").write_bytes("runs: 3".encode("utf-16")[:-1])
+    with pytest.raises(InputError, match=r"p\.yaml: .* damaged"):
+        read_parameter_file(path)
 
 
 def test_a_name_that_papermill_injects_is_checked_too():

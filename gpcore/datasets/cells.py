@@ -1,6 +1,5 @@
 """A file's cells as rows of text, whatever its encoding, delimiter or container."""
 
-import codecs
 import csv
 import gzip
 import io
@@ -16,6 +15,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from gpcore.datasets.encoding import decoded
 from gpcore.datasets.spelling import Stored, is_value
 from gpcore.errors import InputError, unknown
 
@@ -27,10 +27,6 @@ SAMPLE = 200  # rows from which the layout is worked out
 Rows = dict[int, list[str]]  # by row number, counted as an editor or a spreadsheet does
 
 _DELIMITERS = ("\t", ";", "|", ",", " ")  # in a tie, the rarer in running text wins
-_MARKS = (
-    ("utf-32", (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)),
-    ("utf-16", (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)),
-)
 _SAVE_AGAIN = "Save it as CSV or xlsx."
 
 
@@ -41,7 +37,7 @@ def read_cells(path: Path, sheet: str | None, notes: list[str]) -> Rows:
         return _workbook(content, sheet, notes)
     if sheet is not None:
         raise InputError("It is not an xlsx workbook, so it has no sheets.")
-    text = _decoded(content, notes)
+    text = _table_text(content, notes)
     if declared := re.match(r'"?sep=(.)"?[\r\n]', text):  # Excel's own convention
         return _gathered(islice(_split(text, declared[1]), 1, None))
     return _gathered(_split(text, _delimiter(text)))
@@ -79,22 +75,12 @@ def _gathered(numbered: Iterable[tuple[int, list[str]]]) -> Rows:
     return rows
 
 
-def _decoded(content: bytes, notes: list[str]) -> str:
-    encoding = next((name for name, marks in _MARKS if content.startswith(marks)), "utf-8-sig")
-    even, odd = content[0:400:2], content[1:400:2]
-    if encoding == "utf-8-sig" and abs(odd.count(0) - even.count(0)) > len(even) / 2:
-        encoding = "utf-16-le" if odd.count(0) > even.count(0) else "utf-16-be"
-    try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError:
-        if encoding != "utf-8-sig":
-            raise InputError(f"It starts as {encoding} text, but is damaged.") from None
-        text = content.decode("cp1252", errors="replace")
-        notes.append("It is not UTF-8, and is read as Windows-1252.")
+def _table_text(content: bytes, notes: list[str]) -> str:
+    text = decoded(content, notes)
     if "\0" in text:
         row = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(f"Row {row} holds a NUL byte, so it is not a text table. {_SAVE_AGAIN}")
-    return _as_typed(text.rstrip("\x1a"))  # DOS's end-of-file mark
+    return _as_typed(text)
 
 
 def _as_typed(text: str) -> str:

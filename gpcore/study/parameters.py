@@ -10,6 +10,7 @@ from typing import Annotated, Any, ClassVar, Self, get_args, get_origin
 import yaml
 from pydantic import AfterValidator, Field
 
+from gpcore.datasets.encoding import decoded
 from gpcore.errors import InputError, unknown
 from gpcore.validation import annotations, checked
 
@@ -106,20 +107,12 @@ def _load_yaml(text: str, source: str) -> Any:
 
 def read_parameter_file(path: str | Path) -> dict[str, Any]:
     try:
-        raw = Path(path).read_bytes()
+        text = decoded(Path(path).read_bytes(), notes=[])
     except OSError as error:
         raise InputError(f"The parameter file {path} cannot be read: {error.strerror}.") from None
-    text = decode(raw).replace("\N{NO-BREAK SPACE}", " ").replace("\t", " ")
-    values = _load_yaml(text, str(path))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    values = _load_yaml(text.replace("\N{NO-BREAK SPACE}", " ").replace("\t", " "), str(path))
     if not isinstance(values, dict | None):
         raise InputError(f"{path} must hold lines of the form `name: value`.")
     return {str(name): value for name, value in (values or {}).items()}
-
-
-def decode(raw: bytes) -> str:
-    if raw[:2] in (b"\xff\xfe", b"\xfe\xff"):
-        return raw.decode("utf-16")
-    try:
-        return raw.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", "replace")
