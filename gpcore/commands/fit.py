@@ -12,6 +12,7 @@ from gpcore.datasets.reader import options_in, read_xy
 from gpcore.errors import InputError
 from gpcore.estimators.registry import estimator
 from gpcore.expression.names import written
+from gpcore.study.holdout import rmse
 
 _HELD_OUT = 0.25
 
@@ -36,8 +37,8 @@ def run(arguments: argparse.Namespace) -> None:
     for name, rows in (("Training", train), ("Held-out", test)):
         if len(rows):
             print(
-                f"{name} RMSE: {_rms(errors[rows]):.6g} "
-                f"(predicting the mean: {_rms(mean_errors[rows]):.6g}; {len(rows):,} rows)"
+                f"{name} RMSE: {rmse(errors[rows], 0):.6g} "
+                f"(predicting the mean: {rmse(mean_errors[rows], 0):.6g}; {len(rows):,} rows)"
             )
     print(_verdict(errors[test], mean_errors[test]))
     if arguments.out is not None:
@@ -55,14 +56,10 @@ def _check_destination(out: Path, table: Path) -> None:
         raise InputError(f"--out {out} would overwrite the table.")
 
 
-def _rms(errors: Floats) -> float:
-    return float(np.hypot.reduce(np.abs(errors)) / np.sqrt(len(errors)))  # squares could overflow
-
-
 def _verdict(errors: Floats, mean_errors: Floats) -> str:
     if not len(errors):
         return "There are too few rows to hold any out, so the formula is untested."
-    ours, theirs = _rms(errors), _rms(mean_errors)
+    ours, theirs = rmse(errors, 0), rmse(mean_errors, 0)
     if not ours < theirs:
         return "On held-out rows the formula is no better than predicting the mean."
     gains = (mean_errors / theirs) ** 2 - (errors / theirs) ** 2
