@@ -10,7 +10,7 @@ from gpcore.words.benchmarks import pair_keys
 
 @pytest.fixture
 def experiment(tmp_path):
-    experiment = words.Words(Beyond({"runs": 1}, Workspace(tmp_path, 1)))
+    experiment = Beyond({"runs": 1}, Workspace(tmp_path, 1)).words
     experiment.learners = {"blend": LinearRegression(positive=True)}
     return experiment
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ from sklearn.preprocessing import StandardScaler
 from gpcore.errors import InputError, unknown
 from gpcore.estimators import registry
 from gpcore.study import regression_plots, statistics
+from gpcore.study.base import Study
 from gpcore.study.claims import NotTested
 from gpcore.study.holdout import holdout_run
 from gpcore.study.parameters import Names, Parameters
@@ -36,6 +37,7 @@ BASELINES = {
     "forest": RandomForestRegressor(),
 }
 PAPER_SETS = ("bioavailability", "toxicity", "ppb", "energy")
+RUN_COLUMNS = ("dataset", "method", "seed", "train_rmse", "test_rmse", "size")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -46,8 +48,20 @@ class ComparisonParameters(Parameters):
     methods: Names = ("stgp",)
     baselines: Sequence[str] = tuple(BASELINES)
 
+    def estimator(self, name: str) -> Any:
+        """The named method, with the study's settings."""
+        raise NotImplementedError
 
-def load_all(sources: Sequence[Any], target: str | None, test_size: float) -> list[Data]:
+    def contestants(self) -> dict[str, Any]:
+        """The methods and then the baselines, by name."""
+        methods = {name: self.estimator(name) for name in self.methods}
+        return methods | _named_baselines(self.baselines)
+
+
+P = TypeVar("P", bound=ComparisonParameters)
+
+
+def _load_all(sources: Sequence[Any], target: str | None, test_size: float) -> list[Data]:
     tables = [item if isinstance(item, Data) else load_data(str(item), target) for item in sources]
     for table in tables:
         if [other.name for other in tables].count(table.name) > 1:
@@ -57,7 +71,7 @@ def load_all(sources: Sequence[Any], target: str | None, test_size: float) -> li
     return tables
 
 
-def named_baselines(names: Sequence[str]) -> dict[str, Any]:
+def _named_baselines(names: Sequence[str]) -> dict[str, Any]:
     for name in names:
         if name not in BASELINES:
             raise unknown("baseline", name, BASELINES)
@@ -92,16 +106,7 @@ class Comparison:
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        columns = [
-            "dataset",
-            "method",
-            "seed",
-            "train_rmse",
-            "test_rmse",
-            "size",
-            "seconds",
-            "formula",
-        ]
+        columns = [*RUN_COLUMNS, "seconds", "formula"]
         return pd.DataFrame(self._results, columns=columns).astype({"size": "Int64"})
 
     def records(self, dataset: str, method: str) -> list[Result]:
@@ -155,6 +160,26 @@ class Comparison:
         return picture(regression_plots.curves(self, column, self.methods)[0])
 
 
+class ComparisonStudy(Study[P]):
+    """A study whose main part compares its methods and baselines on its data sets."""
+
+    @cached_property
+    def tables(self) -> list[Data]:
+        given = self.parameters
+        return _load_all(given.datasets, given.target, given.test_size)
+
+    @cached_property
+    def comparison(self) -> Comparison:
+        return Comparison(self.results(self._comparison_tasks()))
+
+    def _comparison_tasks(self) -> list[Task]:
+        return self._tasks_for(self.parameters.contestants())
+
+    def _tasks_for(self, methods: Mapping[str, Any], **more: Any) -> list[Task]:
+        given = self.parameters
+        return holdout_tasks(methods, self.tables, range(given.runs), given.test_size, **more)
+
+
 def compare(
     methods: Sequence[str] | Mapping[str, Any],
     datasets: Sequence[Any] | Mapping[str, tuple[Any, Any]] = PAPER_SETS,
@@ -180,8 +205,8 @@ def compare(
         datasets = [
             Data(n, pd.DataFrame(X), pd.Series(np.ravel(y))) for n, (X, y) in datasets.items()
         ]
-    tables = load_all(
+    tables = _load_all(
         [datasets] if isinstance(datasets, str | Path) else datasets, target, test_size
     )
-    tasks = holdout_tasks(named_baselines(baselines) | estimators, tables, range(runs), test_size)
+    tasks = holdout_tasks(_named_baselines(baselines) | estimators, tables, range(runs), test_size)
     return Comparison(run(tasks, Workspace.of(out, jobs, scheduler)))

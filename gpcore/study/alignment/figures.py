@@ -1,14 +1,12 @@
 """The alignment study's figures. Each is saved, and returned for display."""
 
-from itertools import cycle
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gpcore.study import regression_plots
-from gpcore.study.alignment.claims import HUGE, NEAR
-from gpcore.study.alignment.study import ESAGP, OLD, PATCHES, Alignment
+from gpcore.study.alignment.study import ESAGP, OLD, Alignment
 from gpcore.study.claims import optional
 from gpcore.study.plots import band, boxes, colour, label, legend_below, literal, panels, quartiles
 from gpcore.study.regression_plots import axis_label, title
@@ -60,36 +58,6 @@ def times(study: Alignment) -> Any:
         )
     figure.suptitle("Time per run")
     return study.report.figure("times", figure, runs.runs[["dataset", "method", "seed", "seconds"]])
-
-
-@optional
-def pogp_failures(study: Alignment) -> Any:
-    """Where each POGP run ends: its k against its worse expression's error."""
-    figure, all_axes = panels(len(PATCHES), columns=3, size=(3.4, 3.2))
-    numbers, columns = [], ("k", "angle", "relative_error")
-    for axes, method in zip(all_axes, PATCHES, strict=True):
-        for centre in (0, 1):
-            axes.axvspan(centre - NEAR, centre + NEAR, color="#f4c7b0", label="k near 0 or 1")
-        axes.axhline(HUGE, color="#b0562a", ls="dashed", lw=1, label="Huge outputs, from here up")
-        for table, marker in zip(study.tables, cycle("os^D")):
-            ends = {c: study.patched.curves(table.name, method, c)[:, -1] for c in columns}
-            at = np.minimum(abs(ends["k"]), 3), np.clip(ends["relative_error"], 0.1, 1e6)
-            axes.plot(
-                *at,
-                marker,
-                color=colour("pogp"),
-                fillstyle="none",
-                label=literal(title(table.name)),
-            )
-            numbers.append(pd.DataFrame({"variant": method, "dataset": table.name, **ends}))
-        axes.set(
-            title=label(method), xlabel="|k|", yscale="log", xlim=(-0.15, 3.15), ylim=(0.05, 3e6)
-        )
-        axes.set_xticks(range(4), ["0", "1", "2", "≥ 3"])
-    all_axes[0].set_ylabel("Worse expression's RMSE\nover the target's size")
-    figure.suptitle("The best-aligned pair at the end of each run")
-    legend_below(figure, 3)
-    return study.report.figure("pogp_failures", figure, pd.concat(numbers))
 
 
 @optional

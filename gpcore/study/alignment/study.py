@@ -8,16 +8,9 @@ from gpcore.estimators import registry
 from gpcore.estimators.base import Evolver
 from gpcore.methods.align import NestedSettings
 from gpcore.methods.esagp import EsagpSettings
-from gpcore.study.base import Study
 from gpcore.study.parameters import Names
-from gpcore.study.regression import (
-    Comparison,
-    ComparisonParameters,
-    holdout_tasks,
-    load_all,
-    named_baselines,
-)
-from gpcore.study.task import Data, Task
+from gpcore.study.regression import Comparison, ComparisonParameters, ComparisonStudy
+from gpcore.study.task import Task
 
 NEW = ("align", "nested_align", "nested_align_50")
 OLD = ("stgp", "gsgp")
@@ -42,38 +35,19 @@ class AlignmentParameters(NestedSettings, EsagpSettings, ComparisonParameters):
         return estimator.set_params(**shared)
 
 
-class Alignment(Study[AlignmentParameters]):
+class Alignment(ComparisonStudy[AlignmentParameters]):
     name = "alignment"
     parameter_type = AlignmentParameters
 
-    @cached_property
-    def tables(self) -> list[Data]:
-        return load_all(self.parameters.datasets, self.parameters.target, self.parameters.test_size)
-
     def tasks(self) -> list[Task]:
-        return [*self._main_tasks(), *self._patched_tasks()]
+        return [*self._comparison_tasks(), *self._patched_tasks()]
 
     def _patched_tasks(self) -> list[Task]:
         given = self.parameters
         patched = {
             name: given.estimator("pogp").set_params(barred_k=k) for name, k in PATCHES.items()
         }
-        return (
-            holdout_tasks(patched, self.tables, range(given.runs), given.test_size)
-            if "pogp" in given.methods
-            else []
-        )
-
-    def _main_tasks(self) -> list[Task]:
-        given = self.parameters
-        methods = {name: given.estimator(name) for name in given.methods} | named_baselines(
-            given.baselines
-        )
-        return holdout_tasks(methods, self.tables, range(given.runs), given.test_size)
-
-    @cached_property
-    def comparison(self) -> Comparison:
-        return Comparison(self.results(self._main_tasks()))
+        return self._tasks_for(patched) if "pogp" in given.methods else []
 
     @cached_property
     def patched(self) -> Comparison:

@@ -5,13 +5,13 @@ import numpy as np
 from gpcore.study.beyond.examination import LEVELS
 from gpcore.study.beyond.laws import RECOVERED
 from gpcore.study.beyond.study import Beyond
-from gpcore.study.beyond.words import reaches_target
 from gpcore.study.claims import Claim, NotTested, Outcome
 from gpcore.study.plots import label
 from gpcore.study.regression import PAPER_SETS
 from gpcore.study.regression_plots import title
 
 OURS = ("multi_align", "ensemble")
+_WORD_TARGET = 0.87
 
 
 def _readable(study: Beyond) -> Outcome:
@@ -76,6 +76,14 @@ def _covers(study: Beyond) -> Outcome:
     ], f"They cover {min(shares):.1%} to {max(shares):.1%}."
 
 
+def _reaches_target(study: Beyond) -> Outcome:
+    """A check for each set of inputs beyond the paper's."""
+    medians = study.words.finals.groupby("inputs", sort=False)["pearson"].median()
+    listed = "; ".join(f"{inputs} {median:.3f}" for inputs, median in medians.items())
+    checks = (medians.iloc[1:] >= _WORD_TARGET).tolist()
+    return checks, f"Median Pearson correlation on MC30: {listed}."
+
+
 CLAIMS = [
     Claim("B1", "MultiAlign matches a random forest on Energy within 150 nodes.", _readable),
     Claim(
@@ -90,6 +98,6 @@ CLAIMS = [
     Claim("B5", "Pruning for diversity beats random pruning, and no pruning.", _pruning_helps),
     Claim("B6", "The ensemble's 90% intervals cover 85% to 95% of test rows.", _covers),
     Claim(
-        "B7", "With more measures, held-out word similarity on MC30 reaches 0.87.", reaches_target
+        "B7", "With more measures, held-out word similarity on MC30 reaches 0.87.", _reaches_target
     ),
 ]

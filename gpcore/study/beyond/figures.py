@@ -22,11 +22,6 @@ from gpcore.study.plots import (
 from gpcore.study.regression_plots import axis_label, title
 
 
-def final_errors(study: Beyond) -> Any:
-    drawn = regression_plots.final_errors(study.comparison, study.comparison.names)
-    return study.report.figure("test_errors", *drawn)
-
-
 @optional
 def error_and_size(study: Beyond) -> Any:
     """Each method's median test error against its median size."""

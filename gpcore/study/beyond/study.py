@@ -12,18 +12,17 @@ from gpcore.errors import unknown
 from gpcore.estimators import registry
 from gpcore.methods.settings import Count, CountOrZero, DeltaK
 from gpcore.study.alignment.study import AlignmentParameters
-from gpcore.study.base import Study
 from gpcore.study.beyond.examination import examine_ensemble
 from gpcore.study.beyond.laws import LAWS, law_run
-from gpcore.study.beyond.words import Words
+from gpcore.study.beyond.word_designs import Words
 from gpcore.study.parameters import Listed, Names
 from gpcore.study.regression import (
     PAPER_SETS,
+    RUN_COLUMNS,
     Comparison,
     ComparisonParameters,
+    ComparisonStudy,
     holdout_tasks,
-    load_all,
-    named_baselines,
 )
 from gpcore.study.sources import load_data
 from gpcore.study.task import Data, Task
@@ -100,13 +99,9 @@ class BeyondParameters(ComparisonParameters):
         )
 
 
-class Beyond(Study[BeyondParameters]):
+class Beyond(ComparisonStudy[BeyondParameters]):
     name = "beyond"
     parameter_type = BeyondParameters
-
-    @cached_property
-    def tables(self) -> list[Data]:
-        return load_all(self.parameters.datasets, self.parameters.target, self.parameters.test_size)
 
     def tasks(self) -> list[Task]:
         choices = [task for name in self.parameters.choices for task in self._choice_tasks(name)]
@@ -118,26 +113,13 @@ class Beyond(Study[BeyondParameters]):
         return Words(self)
 
     @cached_property
-    def comparison(self) -> Comparison:
-        return Comparison(self.results(self._comparison_tasks()))
-
-    @cached_property
     def laws(self) -> pd.DataFrame:
         return pd.DataFrame(self.results(self._law_tasks()))
 
     @cached_property
     def sweeps(self) -> pd.DataFrame:
         """The runs at each β and each δk."""
-        columns = [
-            "parameter",
-            "value",
-            "dataset",
-            "method",
-            "seed",
-            "train_rmse",
-            "test_rmse",
-            "size",
-        ]
+        columns = ["parameter", "value", *RUN_COLUMNS]
         return pd.DataFrame(self.results(self._sweep_tasks()), columns=columns)
 
     def under(self, choice: str) -> Comparison:
@@ -145,15 +127,10 @@ class Beyond(Study[BeyondParameters]):
         return Comparison(self.results(self._choice_tasks(choice)))
 
     def _comparison_tasks(self) -> list[Task]:
-        given, tasks = self.parameters, []
-        methods = {name: given.estimator(name) for name in given.methods} | named_baselines(
-            given.baselines
-        )
-        for name, estimator in methods.items():
+        tasks = []
+        for name, estimator in self.parameters.contestants().items():
             more = {"examine": examine_ensemble} if name == "ensemble" else {}
-            tasks += holdout_tasks(
-                {name: estimator}, self.tables, range(given.runs), given.test_size, **more
-            )
+            tasks += self._tasks_for({name: estimator}, **more)
         return tasks
 
     def _law_tasks(self) -> list[Task]:

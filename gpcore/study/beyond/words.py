@@ -1,101 +1,29 @@
-"""Word similarity with more measures: choosing a design without MC30, and then scoring it there."""
+"""The tables and figures on word similarity. Each is saved, and returned for display."""
 
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
-from functools import cached_property, partial
-from itertools import product
+from functools import partial
 from multiprocessing import get_context
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import LinearRegression
 
 from gpcore.datasets import load
 from gpcore.energy.costs import model_energy
 from gpcore.errors import InputError
-from gpcore.estimators.pareto import ParetoGP
 from gpcore.expression.model import Model
 from gpcore.expression.parser import parse
-from gpcore.study.base import Study
 from gpcore.study.beyond.word_costs import embedding_cost, formula_cost
-from gpcore.study.beyond.word_runs import final_run, validation_run
-from gpcore.study.claims import Outcome
+from gpcore.study.beyond.word_designs import BENCHMARKS, INPUTS, Words
 from gpcore.study.plots import PALETTE, legend_below, panels
 from gpcore.study.report import say
 from gpcore.study.similarity.paper import label
 from gpcore.study.similarity.runs import correlation
-from gpcore.study.task import Data, Task
-from gpcore.words.benchmarks import pooled, without_mc30
-from gpcore.words.measures import EMBEDDING, MEASURES, NAMES, PAPER_MEASURES
+from gpcore.words.benchmarks import without_mc30
+from gpcore.words.measures import EMBEDDING, NAMES
 from gpcore.words.scoring import shipped_model
 from gpcore.words.wordnet import is_installed
-
-BENCHMARKS = ("rg65", "wordsim353_sim", "simlex")
-JUDGES = BENCHMARKS[:2]  # like MC30, and unlike SimLex, they reach down to unrelated words
-INPUTS = {
-    "the paper's four": PAPER_MEASURES,
-    "all of WordNet's": tuple(MEASURES),
-    "with the embedding": NAMES,
-}
-TARGET = 0.87
-
-
-class Words:
-    """A design is a set of inputs, the benchmarks to train on, and a learner."""
-
-    def __init__(self, study: Study[Any]) -> None:
-        self.study, given = study, study.parameters
-        budget = 3 * given.population_size * (given.generations + 1)
-        self.learners = {
-            "best single measure": ParetoGP(max_depth=0, max_constants=0, evaluations=500),
-            "non-negative blend": LinearRegression(positive=True),
-            "ParetoGP's knee": ParetoGP(population_size=100, evaluations=budget),
-            "MultiAlign": given.estimator("multi_align"),
-        }
-        X, y = pooled(BENCHMARKS, all_measures=True)
-        names = [name for name in BENCHMARKS for _ in without_mc30(name)[1]]
-        self.data = {
-            key: Data(f"word pairs, {key}", X[list(c)].assign(benchmark=names), y)
-            for key, c in INPUTS.items()
-        }
-
-    def _arguments(self, inputs: str, learner: str, sources: int) -> dict[str, Any]:
-        return {
-            "learner": self.learners[learner],
-            "data": self.data[inputs],
-            "sources": BENCHMARKS[:sources],
-        }
-
-    def tasks(self) -> list[Task]:
-        """The runs that choose a design."""
-        designs = product(INPUTS, self.learners, range(1, len(BENCHMARKS) + 1))
-        labels = [dict(zip(("inputs", "learner", "sources"), d, strict=True)) for d in designs]
-        return [Task(validation_run, self._arguments(**design), design) for design in labels]
-
-    @cached_property
-    def designs(self) -> pd.DataFrame:
-        """Each design's held-out correlations, and their mean (by Fisher's z) over the judges."""
-        table = pd.DataFrame(self.study.results(self.tasks()))
-        table["criterion"] = np.tanh(np.arctanh(table[list(JUDGES)]).mean(axis=1)).round(9)
-        table["chosen"] = table.index.isin(table.groupby("inputs")["criterion"].idxmax())
-        return table
-
-    @cached_property
-    def finals(self) -> pd.DataFrame:
-        """The chosen design for each set of inputs, on MC30."""
-        test = Data("mc30, all measures", *load("mc30", all_measures=True))
-        chosen = self.designs.loc[self.designs["chosen"], ["inputs", "learner", "sources"]]
-        tasks = [
-            Task(
-                final_run,
-                self._arguments(**design) | {"test": test, "seed": seed},
-                design | {"seed": seed},
-            )
-            for design in chosen.to_dict("records")
-            for seed in range(self.study.parameters.runs)
-        ]
-        return pd.DataFrame(self.study.results(tasks))
 
 
 def single_measures(words: Words) -> Any:
@@ -160,13 +88,6 @@ def on_mc30(words: Words) -> Any:
     )
     formats = dict.fromkeys(["pearson", "lowest", "highest", "spearman"], "{:.3f}")
     return words.study.report.table("word_scores", table, formats, numbers=words.finals)
-
-
-def reaches_target(study: Any) -> Outcome:
-    """A check for each set of inputs beyond the paper's."""
-    medians = study.words.finals.groupby("inputs", sort=False)["pearson"].median()
-    listed = "; ".join(f"{inputs} {median:.3f}" for inputs, median in medians.items())
-    return (medians.iloc[1:] >= TARGET).tolist(), f"Median Pearson correlation on MC30: {listed}."
 
 
 def smallest(words: Words, inputs: str) -> Model:
