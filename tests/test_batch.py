@@ -9,18 +9,19 @@ import signal
 import socket
 import subprocess
 import sys
-import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 import psutil
 import pytest
 from batch import SMALL, runs_csv
+from processes import start, stopped, wait_until
 
 import gpcore
 from gpcore.errors import RunError
 from gpcore.files import PACKAGE
 from gpcore.study.alignment import Alignment
+from gpcore.study.beyond.laws import law_run
 from gpcore.study.runner import run, run_and_count
 from gpcore.study.task import Data, Task
 from gpcore.study.workspace import Workspace
@@ -28,21 +29,8 @@ from gpcore.study.workspace import Workspace
 BATCH = [sys.executable, str(Path(__file__).with_name("batch.py"))]
 
 
-def wait_until(condition, patience=240):
-    deadline = time.monotonic() + patience
-    while not condition():
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.01)
-
-
 def stored(out):
     return {path: path.stat().st_mtime_ns for path in out.glob("store/*.json.gz")}
-
-
-def alive(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
 
 
 def computed(out, **changes):
@@ -57,16 +45,27 @@ def reference(tmp_path_factory):
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_a_stopped_command_leaves_no_process_and_repeats_no_run(stop, reference, tmp_path):
-    command = subprocess.Popen([*BATCH, tmp_path, "300"], stderr=subprocess.DEVNULL)
-    wait_until(lambda: len(stored(tmp_path)) >= 100)
-    children = psutil.Process(command.pid).children(recursive=True)
-    command.send_signal(stop)
-    assert command.wait() != 0
-    assert len(children) >= 2
-    wait_until(lambda: not any(map(alive, children)), patience=30)
+    command = start([*BATCH, tmp_path, "60"])
+    wait_until(lambda: len(stored(tmp_path)) >= 60)
+    assert len(stopped(command, stop)) >= 2
     before = stored(tmp_path)
     assert runs_csv(Workspace(tmp_path, 1), runs=12) == reference
     assert before.items() <= stored(tmp_path).items()
+
+
+def test_a_run_that_ctrl_c_cut_short_is_not_stored(tmp_path):
+    class Pressed(gpcore.StandardGP):
+        def search(self, rows, rng, resume):
+            for generation in super().search(rows, rng, resume):
+                yield generation
+                signal.raise_signal(signal.SIGINT)
+
+    task = Task(
+        law_run, {"estimator": Pressed(), "law": "snell", "noise": 0, "rows": 20, "seed": 0}
+    )
+    with pytest.raises(KeyboardInterrupt):
+        run([task], Workspace(tmp_path, 1))
+    assert not stored(tmp_path)
 
 
 def test_two_commands_share_a_store_and_survive_a_killed_worker(reference, tmp_path):

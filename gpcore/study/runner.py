@@ -1,15 +1,12 @@
 """The one runner: stored runs come back at once, and the rest are computed and stored."""
 
 import os
-import warnings
 from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
 
 from tqdm import tqdm
 
-from gpcore.errors import SearchWarning
-from gpcore.interrupts import interruptible
 from gpcore.study.cluster import on_cluster
 from gpcore.study.pool import in_parallel
 from gpcore.study.store import Store
@@ -50,12 +47,11 @@ def run_and_count(
             mininterval=0.2 if os.isatty(2) else 5,
             disable=bool(os.environ.get("GPCORE_BATCH")),
         )
-        with interruptible() as check, bar, closing(finished):
+        with bar, closing(finished):
             for index, result in finished:
                 task = missing[index]
                 results[task.key] = store.put(task, result) if workspace.scheduler else result
                 bar.update()
-                check()
     return [{**task.labels, **results[task.key]} for task in tasks], len(missing)
 
 
@@ -64,5 +60,4 @@ def _perform_and_store(task: Task, store: Store) -> Result:
     found = store.get(task)
     if found is not None:
         return found
-    with warnings.catch_warnings(action="ignore", category=SearchWarning):  # or it breaks the bar
-        return store.put(task, perform(task.function, task.arguments))
+    return store.put(task, perform(task.function, task.arguments))

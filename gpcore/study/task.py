@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import json
 import sys
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -15,7 +16,9 @@ import cloudpickle
 import pandas as pd
 from threadpoolctl import ThreadpoolController
 
+from gpcore.errors import SearchWarning
 from gpcore.fingerprint import fingerprint
+from gpcore.interrupts import interruptible
 
 Result = dict[str, Any]  # anything that JSON can hold
 
@@ -91,9 +94,16 @@ def _own_code(code: Any) -> bytes:
 
 
 def perform(function: Callable[..., Result], arguments: Mapping[str, Any]) -> Result:
-    """One run, on one thread: BLAS sums in another order on several."""
-    with _thread_pools().limit(limits=1):
-        return function(**arguments)
+    """One whole run, on one thread: BLAS sums in another order on several."""
+    with (
+        interruptible() as check,
+        _thread_pools().limit(limits=1),
+        warnings.catch_warnings(action="ignore", category=SearchWarning),  # or it breaks the bar
+    ):
+        try:
+            return function(**arguments)
+        finally:
+            check()  # `fit` answers Ctrl-C with its best model so far, which must not be stored
 
 
 @cache
