@@ -1,14 +1,20 @@
 """`gpcore reproduce` from end to end, at quick scale."""
 
+import ctypes
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
+from contextlib import suppress
+from functools import partial
 
 import nbformat
 import pandas as pd
+import psutil
 import pytest
+from processes import descendants, start, stopped, wait_until
 
 from gpcore import files
 from gpcore.cli import main
@@ -17,6 +23,20 @@ from gpcore.study import manifest
 from gpcore.study.alignment import Alignment
 from gpcore.study.notebooks import execute
 from gpcore.study.workspace import Workspace
+
+TINY = [
+    "reproduce",
+    "alignment",
+    "--quick",
+    "-p",
+    "methods",
+    "stgp",
+    "-p",
+    "runs",
+    "1",
+    "--out",
+    "out",
+]
 
 
 def reproduce(out, *arguments):
@@ -93,13 +113,19 @@ def notebook(*sources):
     )
 
 
-def test_a_failed_notebook_leaves_earlier_results_whole(tmp_path, monkeypatch, capsys):
-    home = tmp_path / "bundle" / "notebooks" / "alignment"
-    home.mkdir(parents=True)
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """An empty folder that stands in for the alignment study's notebooks."""
+    (home := tmp_path / "bundle" / "notebooks" / "alignment").mkdir(parents=True)
     shutil.copytree(bundled("params"), tmp_path / "bundle" / "params")
     monkeypatch.setattr(files, "PACKAGE", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    return home
+
+
+def test_a_failed_notebook_leaves_earlier_results_whole(home, tmp_path, capsys):
     write = "from gpcore.study.alignment import Alignment\nAlignment().report.write('{}', b'x')"
-    command = f"reproduce alignment --quick -p methods stgp --jobs 1 --out {tmp_path}/out".split()
+    command = [*TINY, "--jobs", "1"]
 
     def results():
         return {
@@ -120,6 +146,58 @@ def test_a_failed_notebook_leaves_earlier_results_whole(tmp_path, monkeypatch, c
     nbformat.write(notebook(write.format("second.csv")), home / "a.ipynb")
     main(command)
     assert set(results()) == {"a.ipynb", "second.csv", "manifest.json", "my_notes.txt"}
+
+
+def test_the_command_ends_by_comparing_its_tables_with_the_committed_ones(home, tmp_path, capsys):
+    write = "from gpcore.study.workspace import Workspace\n"
+    write += "(folder := Workspace.of().figures('alignment')).mkdir(parents=True)\n"
+    nbformat.write(notebook(write + "(folder / 'runs.csv').write_text('x')"), home / "a.ipynb")
+    main(TINY)
+    assert "committed" not in capsys.readouterr().out
+    shutil.copytree(tmp_path / "out" / "figures", bundled("figures"))
+    bundled("figures", "alignment", "claims.csv").write_text("y")
+    main(TINY)
+    assert (
+        "1 of 2 tables match the committed ones. These differ: claims.csv."
+        in capsys.readouterr().out
+    )
+
+
+@pytest.fixture
+def adopting():
+    """Orphans come to this process, as they do to a desktop session, and not to process 1."""
+    set_child_subreaper, prctl = 36, ctypes.CDLL(None).prctl
+    assert prctl(set_child_subreaper, 1, 0, 0, 0) == 0
+    yield
+    prctl(set_child_subreaper, 0, 0, 0, 0)
+
+
+def has_kernel(command):
+    with suppress(psutil.NoSuchProcess):
+        return any("ipykernel_launcher" in child.cmdline() for child in descendants(command))
+    return False
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it adopts orphans as Linux does")
+def test_stopped_notebooks_leave_no_kernel_and_a_rerun_finishes(home, adopting, tmp_path, capsys):
+    hold, held = tmp_path / "hold", tmp_path / "held"
+    wait = "import os, time\nopen('held', 'w')\nwhile os.path.exists('hold'): time.sleep(0.1)"
+    for name in ("a.ipynb", "b.ipynb"):
+        nbformat.write(notebook(wait), home / name)
+    program = (
+        "from pathlib import Path; from gpcore import cli, files, fingerprint; "
+        "files.PACKAGE = Path.cwd(); cli.main()"
+    )
+    hold.touch()
+    for stop, ready in ((signal.SIGINT, lambda _: held.exists()), (signal.SIGKILL, has_kernel)):
+        command = start([sys.executable, "-c", program, *TINY, "--jobs", "2"])
+        wait_until(partial(ready, command))
+        stopped(command, stop)
+        assert not (tmp_path / "out" / "notebooks").exists()
+    hold.unlink()
+    main([*TINY, "--jobs", "1"])
+    assert "alignment: 0 runs computed" in capsys.readouterr().out
+    assert len(list(tmp_path.glob("out/notebooks/alignment/*.ipynb"))) == 2
 
 
 def test_notebooks_run_on_this_interpreter_whatever_python3_points_at(tmp_path, monkeypatch):

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from gpcore.errors import InputError, RunError, unknown
-from gpcore.files import bundled, write_atomically
+from gpcore.files import bundled
 from gpcore.study.base import Study, study_type
 from gpcore.study.manifest import agreement, manifest, read_manifest
 from gpcore.study.notebooks import execute
@@ -91,15 +91,14 @@ def _report(study: Study[Any], tasks: Sequence[Task]) -> None:
         _execute_notebooks(study, staging)
         files = [p.relative_to(staging).as_posix() for p in staging.glob(f"*/{study.name}/*")]
         record = json.dumps(manifest(study, tasks, files), indent=2) + "\n"
-        figures = study.workspace.figures(study.name)
-        outdated = set(read_manifest(figures).get("files", [])) - set(files)
+        outdated = set(read_manifest(study.report.folder).get("files", [])) - set(files)
         for file in files:
             (out / file).parent.mkdir(parents=True, exist_ok=True)
             (staging / file).replace(out / file)
         for path in out.glob(f"*/{study.name}/*"):
             if path.relative_to(out).as_posix() in outdated:
                 path.unlink(missing_ok=True)
-        write_atomically(figures / "manifest.json", record.encode())
+        study.report.write("manifest.json", record.encode())
 
 
 def _execute_notebooks(study: Study[Any], staging: Path) -> None:

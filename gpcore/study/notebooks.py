@@ -13,6 +13,8 @@ from typing import Any
 import nbformat
 import papermill
 
+from gpcore.study import lifeline
+
 
 def execute(
     source: Path, target: Path, parameters: Mapping[str, Any], environment: Mapping[str, str]
@@ -53,8 +55,9 @@ def _tidied(notebook: Any) -> Any:
 def _own_kernel(environment: Mapping[str, str]) -> Iterator[None]:
     """The user's own `python3` kernel may belong to another environment, so ours goes first."""
     launch = [sys.executable, "-m", "ipykernel_launcher", "--log-level=CRITICAL"]
+    launch += [f"--ext={lifeline.__name__}", "--HistoryManager.enabled=False"]
     spec = {
-        "argv": [*launch, "--HistoryManager.enabled=False", "-f", "{connection_file}"],
+        "argv": [*launch, "-f", "{connection_file}"],
         "display_name": "Python 3",
         "language": "python",
         "env": {name: value.replace("$", "$$") for name, value in environment.items()},

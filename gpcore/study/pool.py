@@ -1,8 +1,6 @@
 """Calls spread over this machine's cores, by processes that never outlive their parent."""
 
 import os
-import threading
-import time
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from typing import Any
@@ -10,6 +8,7 @@ from typing import Any
 from joblib import Parallel, delayed
 
 from gpcore.errors import RunError
+from gpcore.study.lifeline import follow_parent
 
 _ATTEMPTS = 3
 
@@ -23,7 +22,7 @@ def in_parallel(calls: Sequence[Callable[[], Any]], jobs: int) -> Generator[tupl
             return_as="generator_unordered",
             batch_size=1,
             max_nbytes=None,
-            initializer=_follow_parent,
+            initializer=follow_parent,
             initargs=(os.getpid(),),
         )
         try:
@@ -41,15 +40,3 @@ def in_parallel(calls: Sequence[Callable[[], Any]], jobs: int) -> Generator[tupl
 
 def _numbered(index: int, call: Callable[[], Any]) -> tuple[int, Any]:
     return index, call()
-
-
-def _follow_parent(parent: int) -> None:
-    """A parent that is killed outright cannot stop its workers, so they watch for that."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    if os.name == "posix":
-        threading.Thread(target=watch, daemon=True).start()

@@ -1,5 +1,6 @@
 """The tables and figures on word similarity. Each is saved, and returned for display."""
 
+import os
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -16,6 +17,7 @@ from gpcore.expression.model import Model
 from gpcore.expression.parser import parse
 from gpcore.study.beyond.word_costs import embedding_cost, formula_cost
 from gpcore.study.beyond.word_designs import BENCHMARKS, INPUTS, Words
+from gpcore.study.lifeline import follow_parent
 from gpcore.study.plots import PALETTE, legend_below, panels
 from gpcore.study.report import say
 from gpcore.study.similarity.paper import label
@@ -105,7 +107,8 @@ def costs(words: Words) -> pd.DataFrame:
     calls["embedding, all in one batch"] = partial(embedding_cost, batched=True)
     rows = []
     for name, call in calls.items():
-        with ProcessPoolExecutor(1, get_context("spawn")) as fresh, suppress(InputError):
+        fresh = ProcessPoolExecutor(1, get_context("spawn"), follow_parent, (os.getpid(),))
+        with fresh, suppress(InputError):
             rows.append({"method": name, **fresh.submit(call).result()})
     return pd.DataFrame(rows)
 
