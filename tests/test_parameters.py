@@ -57,7 +57,10 @@ def test_a_bad_parameter_stops_the_run_before_any_computing(arguments, words, tm
         ("methods", "stgp, align", ["stgp", "align"]),
         ("datasets", "energy", ["energy"]),
         ("runs", "010", 10),
-        ("target", "2024", "2024"),
+        *(("target", name, name) for name in ("2024", "007", "1.50", "NO", "2024-01-31")),
+        ("elitism", "no", False),
+        ("constants", "[.5, +2, 010, 1.50]", [0.5, 2.0, 10.0, 1.5]),
+        ("max_retries", "+7", 7),
     ],
 )
 def test_text_is_read_as_it_was_meant(name, text, meant, tmp_path):

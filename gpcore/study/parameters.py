@@ -80,7 +80,7 @@ def _as_meant(name: str, value: Any, annotation: Any) -> Any:
 
 
 class _FlatLoader(yaml.SafeLoader):
-    """YAML as people mean it: no key twice, and 010 is ten."""
+    """YAML as people mean it: no key twice, 010 is not octal, and a column may be NO or 1.50."""
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         keys = [str(key.value) for key, _ in node.value]
@@ -89,11 +89,15 @@ class _FlatLoader(yaml.SafeLoader):
                 raise yaml.YAMLError(f"{key} is set twice")
         return super().construct_mapping(node, deep)
 
-    def decimal(self, node: Any) -> int | str:
-        return int(node.value) if node.value.lstrip("+-").isdecimal() else str(node.value)
+    def scalar(self, node: Any) -> Any:
+        """A number or truth value, unless that would respell it. Text is left to validation."""
+        value = yaml.SafeLoader.yaml_constructors[node.tag](self, node)
+        same = isinstance(value, int | float) and str(value).lower() == node.value.lower()
+        return value if same else node.value
 
 
-_FlatLoader.add_constructor("tag:yaml.org,2002:int", _FlatLoader.decimal)
+for _kind in ("bool", "float", "int", "timestamp"):
+    _FlatLoader.add_constructor(f"tag:yaml.org,2002:{_kind}", _FlatLoader.scalar)
 
 
 def _load_yaml(text: str, source: str) -> Any:
