@@ -217,8 +217,11 @@ def test_dask_gives_the_same_bytes_and_redoes_a_killed_workers_runs(cluster, ref
     assert list(cluster.folder.iterdir()) == []
 
 
-def test_a_worker_with_other_code_is_refused(cluster, edited_copy, tmp_path):
+def test_a_worker_with_other_code_is_refused(cluster, edited_copy, tmp_path, monkeypatch):
     cluster.add_workers(1, edited_copy)
+    with pytest.raises(RunError, match="another version of the code"):
+        runs_csv(Workspace(tmp_path, 1, cluster.address))
+    monkeypatch.setattr("distributed.Client.run", lambda *_: {})  # as if it had joined later
     with pytest.raises(RunError, match="another version of the code"):
         runs_csv(Workspace(tmp_path, 1, cluster.address))
     assert not stored(tmp_path)
