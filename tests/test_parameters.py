@@ -57,7 +57,10 @@ def test_a_bad_parameter_stops_the_run_before_any_computing(arguments, words, tm
         ("methods", "stgp, align", ["stgp", "align"]),
         ("datasets", "energy", ["energy"]),
         ("runs", "010", 10),
-        ("target", "2024", "2024"),
+        *(("target", name, name) for name in ("2024", "007", "1.50", "NO", "2024-01-31")),
+        ("elitism", "no", False),
+        ("constants", "[.5, +2, 010, 1.50]", [0.5, 2.0, 10.0, 1.5]),
+        ("max_retries", "+7", 7),
     ],
 )
 def test_text_is_read_as_it_was_meant(name, text, meant, tmp_path):
@@ -66,7 +69,9 @@ def test_text_is_read_as_it_was_meant(name, text, meant, tmp_path):
         assert Alignment(given).parameters.as_dict()[name] == meant
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252"]
+)
 def test_a_parameter_file_may_be_saved_by_any_editor(encoding, tmp_path):
     (path := tmp_path / "p.yaml").write_bytes(
         "# été\r\nruns:\t3\r\ntarget: durée\r\n".encode(encoding)
@@ -87,6 +92,12 @@ def test_a_broken_parameter_file_names_its_fault(text, cause, tmp_path):
     (path := tmp_path / "p.yaml").write_text(text)
     with pytest.raises(InputError, match=cause):
         Alignment(read_parameter_file(path))
+
+
+def test_a_parameter_file_that_is_cut_short_is_named(tmp_path):
+    (path := tmp_path / "p.yaml").write_bytes("runs: 3".encode("utf-16")[:-1])
+    with pytest.raises(InputError, match=r"p\.yaml: .* damaged"):
+        read_parameter_file(path)
 
 
 def test_a_name_that_papermill_injects_is_checked_too():

@@ -10,6 +10,7 @@ from typing import Annotated, Any, ClassVar, Self, get_args, get_origin
 import yaml
 from pydantic import AfterValidator, Field
 
+from gpcore.datasets.encoding import decoded
 from gpcore.errors import InputError, unknown
 from gpcore.validation import annotations, checked
 
@@ -79,7 +80,7 @@ def _as_meant(name: str, value: Any, annotation: Any) -> Any:
 
 
 class _FlatLoader(yaml.SafeLoader):
-    """YAML as people mean it: no key twice, and 010 is ten."""
+    """YAML as people mean it: no key twice, 010 is not octal, and a column may be NO or 1.50."""
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         keys = [str(key.value) for key, _ in node.value]
@@ -88,11 +89,15 @@ class _FlatLoader(yaml.SafeLoader):
                 raise yaml.YAMLError(f"{key} is set twice")
         return super().construct_mapping(node, deep)
 
-    def decimal(self, node: Any) -> int | str:
-        return int(node.value) if node.value.lstrip("+-").isdecimal() else str(node.value)
+    def scalar(self, node: Any) -> Any:
+        """A number or truth value, unless that would respell it. Text is left to validation."""
+        value = yaml.SafeLoader.yaml_constructors[node.tag](self, node)
+        same = isinstance(value, int | float) and str(value).lower() == node.value.lower()
+        return value if same else node.value
 
 
-_FlatLoader.add_constructor("tag:yaml.org,2002:int", _FlatLoader.decimal)
+for _kind in ("bool", "float", "int", "timestamp"):
+    _FlatLoader.add_constructor(f"tag:yaml.org,2002:{_kind}", _FlatLoader.scalar)
 
 
 def _load_yaml(text: str, source: str) -> Any:
@@ -106,20 +111,12 @@ def _load_yaml(text: str, source: str) -> Any:
 
 def read_parameter_file(path: str | Path) -> dict[str, Any]:
     try:
-        raw = Path(path).read_bytes()
+        text = decoded(Path(path).read_bytes(), notes=[])
     except OSError as error:
         raise InputError(f"The parameter file {path} cannot be read: {error.strerror}.") from None
-    text = decode(raw).replace("\N{NO-BREAK SPACE}", " ").replace("\t", " ")
-    values = _load_yaml(text, str(path))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    values = _load_yaml(text.replace("\N{NO-BREAK SPACE}", " ").replace("\t", " "), str(path))
     if not isinstance(values, dict | None):
         raise InputError(f"{path} must hold lines of the form `name: value`.")
     return {str(name): value for name, value in (values or {}).items()}
-
-
-def decode(raw: bytes) -> str:
-    if raw[:2] in (b"\xff\xfe", b"\xfe\xff"):
-        return raw.decode("utf-16")
-    try:
-        return raw.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", "replace")
