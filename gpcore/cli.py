@@ -1,13 +1,14 @@
 """The `gpcore` command. It imports a subcommand only to run it, so that help is instant."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
 import warnings
 from collections.abc import Callable, Sequence
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from gpcore import __version__
 from gpcore.errors import InputError, RunError
@@ -88,7 +89,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     arguments = _parser().parse_args(argv)
     warnings.formatwarning = lambda message, *_, **__: f"gpcore: warning: {message}\n"
     try:
-        import_module(f"gpcore.commands.{arguments.command}").run(arguments)
+        _command(arguments.command).run(arguments)
         sys.stdout.flush()
     except InputError as error:
         _fail(str(error), 2)
@@ -101,6 +102,16 @@ def main(argv: Sequence[str] | None = None) -> None:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
     except KeyboardInterrupt:
         _fail("interrupted.", 128 + signal.SIGINT)
+
+
+def _command(name: str) -> Any:
+    """Libraries live as long as the process, and searching them for garbage slows the start."""
+    gc.disable()
+    try:
+        return import_module(f"gpcore.commands.{name}")
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _fail(message: str, status: int) -> NoReturn:

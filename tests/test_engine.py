@@ -11,10 +11,10 @@ import pytest
 
 from gpcore.expression import chance, variation
 from gpcore.expression import operators as op
-from gpcore.expression.evaluator import evaluate
+from gpcore.expression.evaluator import evaluate, score_rows
 from gpcore.expression.forest import fold, is_operator, join, plant
 from gpcore.expression.program import program
-from gpcore.expression.reductions import ascending, dot, median, squared_error
+from gpcore.expression.reductions import ascending, dot, median
 
 X0 = op.FIRST_VARIABLE
 ORACLE = {
@@ -118,11 +118,19 @@ def test_reductions_match_their_definitions(length):
     numbers = np.random.default_rng(length)
     a, b = numbers.normal(size=(2, length))
     assert dot(a, b) == pytest.approx(math.fsum(a * b), abs=1e-12)
-    assert squared_error(a, b, a) == dot((a - b) * a, (a - b) * a)
     for values in (a, a.round(), np.where(a < 0.3, -np.inf, a), np.where(a > -0.3, np.inf, a)):
         np.testing.assert_array_equal(ascending(values), np.argsort(values, kind="stable"))
         for counts in (np.ones(length, int), numbers.integers(1, 4, length)):
             assert median(values, counts, counts.sum()) == np.median(np.repeat(values, counts))
+
+
+@pytest.mark.parametrize("n_rows", [1, 15, 16, 17, 383, 537, 1024])
+def test_scoring_in_the_evaluator_gives_the_bits_of_scoring_its_outputs(parts, n_rows):
+    trees = variation.ramped(chance.seeded(n_rows), parts, 20, 4)
+    columns, aim = np.split(np.random.default_rng(0).normal(size=(12, n_rows + 5)), [10])
+    errors = (evaluate(trees, columns)[:, 5:] - aim[0, 5:]) * aim[1, 5:]
+    scores = score_rows(program(trees), columns, 5, n_rows + 5, aim)
+    np.testing.assert_array_equal(scores, [dot(error, error) for error in errors])
 
 
 def test_ramped_trees_cover_every_depth_in_both_shapes(parts):

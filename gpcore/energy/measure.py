@@ -53,7 +53,7 @@ def calibrate(meter: Meter, rounds: int = 25) -> Costs:
 
 def _per_row(compiled: Program, columns: Floats, meter: Meter, rounds: int) -> Reading:
     outputs = np.empty((1, ROWS))
-    arguments = (compiled.steps, compiled.n_slots, compiled.constants, columns, 0, outputs)
+    arguments = (*compiled[:3], columns, 0, ROWS, outputs, columns[:0])
     joules, spread, source = meter.measure(lambda: run(*arguments), rounds)
     return Reading(joules / ROWS, spread / ROWS, source)
 

@@ -141,9 +141,8 @@ class Evolver(RegressorMixin, BaseEstimator):
         target = as_target(self, y, len(table))
         weights = as_weights(sample_weight, len(table))
         schema = self.model_.schema if resuming else Schema.learn(table)
-        return Rows.gather(
-            schema.encode(table), target, weights, schema, effective_n_jobs(self.n_jobs)
-        )
+        threads = effective_n_jobs(self.n_jobs)
+        return Rows.gather(schema.read(table), target, weights, schema, threads)
 
     def _finish(self, generation: Generation, rows: Rows) -> None:
         """Set the fitted attributes from the last generation."""

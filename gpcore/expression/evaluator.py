@@ -8,10 +8,11 @@ from gpcore.compiled import Codes, Floats, inlined, kernel
 from gpcore.expression import operators as op
 from gpcore.expression.elementary import SINE_LIMIT, exp, log, sine
 from gpcore.expression.forest import Forest
+from gpcore.expression.lanes import LANES
 from gpcore.expression.program import STORE, Program, program
+from gpcore.expression.reductions import Offset, squared_error
 
 BLOCK = 256  # rows at a time, so that the slots in use stay in the L1 cache
-Offset = np.uint64
 _ALIGN = 8  # numbers in a cache line
 
 
@@ -24,8 +25,15 @@ def evaluate(forest: Forest, columns: Floats) -> Floats:
 
 def evaluate_rows(compiled: Program, columns: Floats, start: int, stop: int) -> Floats:
     outputs = np.empty((compiled.n_trees, stop - start))
-    run(compiled.steps, compiled.n_slots, compiled.constants, columns, start, outputs)
+    run(*compiled[:3], columns, start, stop, outputs, columns[:0])
     return outputs
+
+
+def score_rows(compiled: Program, columns: Floats, start: int, stop: int, aim: Floats) -> Floats:
+    """Each tree's `squared_error`, where `aim` is the target and the gain. No output is kept."""
+    totals = np.zeros((compiled.n_trees, LANES + 1))
+    run(*compiled[:3], columns, start, stop, totals, aim)
+    return totals[:, LANES]
 
 
 @inlined
@@ -40,12 +48,19 @@ def _lesser(a: float, b: float) -> float:
 
 @kernel
 def run(
-    steps: Codes, n_slots: int, constants: Floats, columns: Floats, start: int, outputs: Floats
+    steps: Codes,
+    n_slots: int,
+    constants: Floats,
+    columns: Floats,
+    start: int,
+    stop: int,
+    outputs: Floats,
+    aim: Floats,
 ) -> None:
-    """Fill `outputs` with the program's results for the rows from `start` on."""
-    n_rows = outputs.shape[1]
+    """Fill `outputs` as `evaluate_rows` needs or, unless `aim` is empty, as `score_rows` does."""
+    n_rows = stop - start
     n_blocks = max(1, (n_rows + BLOCK // 2) // BLOCK)
-    width = -(-n_rows // (n_blocks * _ALIGN)) * _ALIGN
+    width = -(-n_rows // (n_blocks * LANES)) * LANES
     memory = np.empty(n_slots * width + _ALIGN)
     s = memory[(-np.int64(memory.ctypes.data) // 8) % _ALIGN :]
     for first in range(0, n_rows, max(width, 1)):
@@ -68,6 +83,8 @@ def run(
                 for i in range(size):
                     quotient = s[a + i] / s[b + i]
                     s[r + i] = 1.0 if s[b + i] == 0.0 else quotient
+            elif code == STORE and len(aim):
+                squared_error(s, a, aim, source, n, outputs, np.uint64(steps[step, 4]))
             elif code == STORE:
                 tree = np.uint64(steps[step, 4])
                 for i in range(n):

@@ -15,17 +15,24 @@ LANES = 16
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 
-def _sum_of(term: Callable[..., Any]) -> Any:
-    """`term` emits one group's terms, given a builder and a group from each vector."""
+def _sum_of(term: Callable[..., Any], carried: bool = False) -> Any:
+    """`term` emits one group's terms, given a builder and a group from each vector.
+
+    A `carried` sum goes on from the running totals at its last address, and updates them.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         groups, addresses = arguments[0], cgutils.unpack_tuple(builder, arguments[1])
         starts = [builder.inttoptr(address, _VECTOR.as_pointer()) for address in addresses]
-        totals = cgutils.alloca_once_value(builder, _VECTOR(None))
+        carry = starts.pop() if carried else None
+        first = builder.load(carry, align=8) if carried else _VECTOR(None)
+        totals = cgutils.alloca_once_value(builder, first)
         with cgutils.for_range(builder, groups) as loop:
             read = [builder.load(builder.gep(start, [loop.index]), align=8) for start in starts]
             builder.store(builder.fadd(builder.load(totals), term(builder, *read)), totals)
         last = builder.load(totals)
+        if carried:
+            builder.store(last, carry, align=8)
         lanes = [builder.extract_element(last, ir.IntType(32)(lane)) for lane in range(LANES)]
         while (half := len(lanes) // 2) > 0:
             lanes = [builder.fadd(lanes[i], lanes[i + half]) for i in range(half)]
@@ -43,4 +50,4 @@ def _squared_error(builder: Any, output: Any, target: Any, gain: Any) -> Any:
 
 
 sum_of_products = _sum_of(ir.IRBuilder.fmul)
-sum_of_squared_errors = _sum_of(_squared_error)
+sum_of_squared_errors = _sum_of(_squared_error, carried=True)

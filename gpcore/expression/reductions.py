@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from gpcore.compiled import Floats, Ints, kernel
+from gpcore.compiled import Floats, Ints, inlined, kernel
 from gpcore.expression.lanes import LANES, sum_of_products, sum_of_squared_errors
+
+Offset = np.uint64
 
 
 @kernel
@@ -16,16 +18,28 @@ def dot(left: Floats, right: Floats) -> float:
     return total
 
 
-@kernel
-def squared_error(outputs: Floats, target: Floats, gain: Floats) -> float:
-    """`dot(error, error)` for `error = (outputs - target) * gain`, in one pass."""
-    groups = len(target) // LANES
-    addresses = outputs.ctypes.data, target.ctypes.data, gain.ctypes.data
+@inlined
+def squared_error(
+    values: Floats, at: Offset, aim: Floats, row: Offset, count: Offset, totals: Floats, of: Offset
+) -> None:
+    """Add `count` squared errors to row `of` of `totals`: `LANES` running totals, then their sum.
+
+    An error is (value − target) × gain, from `values[at]` and the pair `aim[:, row]` on. If every
+    stretch but the last is of whole groups, the sum is exactly the `dot` of all the errors.
+    """
+    groups, size = count // np.uint64(LANES), np.uint64(values.itemsize)
+    target = aim.ctypes.data + row * size
+    addresses = (
+        values.ctypes.data + at * size,
+        target,
+        target + np.uint64(aim.strides[0]),
+        totals.ctypes.data + of * np.uint64(totals.strides[0]),
+    )
     total = sum_of_squared_errors(groups, addresses)
-    for i in range(np.uint64(groups * LANES), np.uint64(len(target))):
-        error = (outputs[i] - target[i]) * gain[i]
+    for i in range(groups * np.uint64(LANES), count):
+        error = (values[at + i] - aim[0, row + i]) * aim[1, row + i]
         total += error * error
-    return total
+    totals[of, LANES] = total
 
 
 @kernel

@@ -83,6 +83,10 @@ class Schema:
 
     def encode(self, X: Any, used: Any = None) -> Floats:
         """A C-contiguous float row per variable. Only the variables in `used` need be present."""
+        return np.require(self.read(X, used), float, ["C", "W"])
+
+    def read(self, X: Any, used: Any = None) -> Floats:
+        """What `encode` gives, in any layout. It may be a view of X."""
         table = _as_frame(X)
         wanted = range(len(self.variables)) if used is None else np.asarray(used, int).tolist()
         places = self._places(table, hasattr(X, "columns"), [self.variables[j] for j in wanted])
@@ -90,7 +94,7 @@ class Schema:
         everything = len(wanted) == len(self.variables) and places == list(range(table.shape[1]))
         values = _plain_numbers(table if everything else table.iloc[:, places]) if plain else None
         if everything and values is not None:
-            return np.require(values, float, ["C", "W"])
+            return values
         encoded = np.zeros((len(self.variables), len(table)))
         if values is not None:
             encoded[wanted] = values

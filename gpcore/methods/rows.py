@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 
 from gpcore.compiled import Flags, Floats, Ints, kernel
 from gpcore.expression.chance import scramble
-from gpcore.expression.evaluator import evaluate_rows
+from gpcore.expression.evaluator import score_rows
 from gpcore.expression.forest import Forest
+from gpcore.expression.lanes import LANES
 from gpcore.expression.model import Model
 from gpcore.expression.program import program
-from gpcore.expression.reductions import dot, squared_error
+from gpcore.expression.reductions import Offset, dot, squared_error
 from gpcore.expression.schema import Schema
 
 SLAB = 1024  # rows whose outputs are held at once; sums are grouped by slab, never by thread
@@ -48,7 +49,7 @@ class Rows:
         order = order[weights[order] > 0]
         firsts = np.flatnonzero(_differs_from_last(columns, target, hashes, order))
         kept, merged = order[firsts], np.add.reduceat(weights[order], firsts)
-        return cls(columns.take(kept, axis=1), target[kept], merged, schema, threads)
+        return cls(_take_rows(columns, kept), target[kept], merged, schema, threads)
 
     def __len__(self) -> int:
         return len(self.target)
@@ -101,16 +102,19 @@ class Rows:
     def rmse(self, outputs_on: Callable[[slice], Floats]) -> Floats:
         """The RMSE of each row of outputs, which `outputs_on` supplies a slab at a time."""
 
-        def squares(slab: slice) -> Floats:
-            return _squared_errors(outputs_on(slab), self.target[slab], self.gain[slab])
-
-        first, *others = self.map(squares, self.slabs)
-        return np.sqrt(sum(others, first)) * self.unit
+        return self._root(lambda slab: _squared_errors(outputs_on(slab), self._aim, slab.start))
 
     def errors(self, trees: Forest) -> Floats:
         """Each tree's RMSE, which is infinite if any of its outputs is not finite."""
-        compiled = program(trees)
-        return self.rmse(lambda slab: evaluate_rows(compiled, self.columns, slab.start, slab.stop))
+        compiled, columns, aim = program(trees), self.columns, self._aim
+        return self._root(lambda slab: score_rows(compiled, columns, slab.start, slab.stop, aim))
+
+    @cached_property
+    def _aim(self) -> Floats:
+        return np.array([self.target, self.gain])
+
+    def _root(self, squares_on: Callable[[slice], Floats]) -> Floats:
+        return _roots(np.array(self.map(squares_on, self.slabs)), self.unit)
 
     def model(self, trees: Forest, weights: Any = 1.0, intercept: float = 0.0) -> Model:
         """The weighted sum of `trees`, as a model of the user's target."""
@@ -119,23 +123,45 @@ class Rows:
 
 
 @kernel
-def _squared_errors(outputs: Floats, target: Floats, gain: Floats) -> Floats:
-    sums = np.empty(len(outputs))
+def _squared_errors(outputs: Floats, aim: Floats, start: int) -> Floats:
+    totals, count = np.zeros((len(outputs), LANES + 1)), Offset(outputs.shape[1])
     for tree in range(len(outputs)):
-        total = squared_error(outputs[tree], target, gain)
-        sums[tree] = total if total < 1e300 else np.inf
-    return sums
+        squared_error(outputs[tree], Offset(0), aim, Offset(start), count, totals, Offset(tree))
+    return totals[:, LANES]
+
+
+@kernel
+def _roots(squares: Floats, unit: float) -> Floats:
+    """RMSEs, from a row of squared errors per slab."""
+    roots = np.zeros(squares.shape[1])
+    for slab in range(len(squares)):
+        for i in range(len(roots)):
+            roots[i] += squares[slab, i] if squares[slab, i] < 1e300 else np.inf
+    for i in range(len(roots)):
+        roots[i] = np.sqrt(roots[i]) * unit
+    return roots
 
 
 @kernel
 def hash_rows(columns: Floats, target: Floats) -> NDArray[np.uint64]:
-    hashes = np.zeros(len(target), np.uint64)
-    for j in range(len(columns) + 1):
-        values = columns[j] if j < len(columns) else target
-        for i in range(len(target)):
-            bits = np.float64(values[i] + 0.0).view(np.uint64)  # the sum turns -0.0 into 0.0
-            hashes[i] = scramble(hashes[i] + bits + np.uint64(1))
+    hashes = np.empty(len(target), np.uint64)
+    for i in range(len(target)):
+        mixed = np.uint64(0)
+        for j in range(len(columns) + 1):
+            value = (columns[j, i] if j < len(columns) else target[i]) + 0.0  # turns -0.0 into 0.0
+            mixed = scramble(mixed + np.float64(value).view(np.uint64) + np.uint64(1))
+        hashes[i] = mixed
     return hashes
+
+
+@kernel
+def _take_rows(columns: Floats, chosen: Ints) -> Floats:
+    """In one pass and as the evaluator needs them, whichever way `columns` lies in memory."""
+    taken = np.empty((len(columns), len(chosen)))
+    for i in range(len(chosen)):
+        for j in range(len(columns)):
+            taken[j, i] = columns[j, np.uint64(chosen[i])]
+    return taken
 
 
 @kernel

@@ -39,7 +39,8 @@ def task(rows: Rows, genome: Genome, metric: str, costs: Costs, max_size: int) -
 @addressable
 def objectives(task: Task, genes: Floats) -> Floats:
     """A formula at a time, so that it costs the same whether children come singly or together."""
-    values, outputs = np.empty((len(genes), 3)), np.empty((1, task.columns.shape[1]))
+    columns, n_rows, no_aim = task.columns, task.columns.shape[1], task.columns[:0]
+    values, outputs = np.empty((len(genes), 3)), np.empty((1, n_rows))
     ends = np.zeros(2, np.int64)
     for i in range(len(genes)):
         codes, constants = decode(task.genome, genes[i])
@@ -47,7 +48,7 @@ def objectives(task: Task, genes: Floats) -> Floats:
         if not excess:
             ends[1] = len(codes)
             steps = distinct_steps(codes, ends)
-            run(steps, assign_slots(steps), constants, task.columns, ends[0], outputs)
+            run(steps, assign_slots(steps), constants, columns, ends[0], n_rows, outputs, no_aim)
             error = loss(task.target, outputs[0])
         for code in codes:
             energy += task.costs[min(max(code, -1), FIRST_VARIABLE)]
