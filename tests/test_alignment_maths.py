@@ -23,7 +23,7 @@ A, B, C = range(op.FIRST_VARIABLE, op.FIRST_VARIABLE + 3)
 
 def rows_of(columns, target):
     return Rows.gather(
-        np.array(columns), target, np.ones(len(target)), Schema.positional(len(columns))
+        np.array(columns), target, np.ones(len(target)), Schema.learn(np.transpose(columns))
     )
 
 

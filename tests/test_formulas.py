@@ -54,7 +54,7 @@ def models(draw, operators=tuple(CODES)):
     weights = np.array([draw(st.sampled_from(AWKWARD)) for _ in terms], float)
     bounds = draw(st.sampled_from([None, None, (-2.5, 1e3)]))
     return Model(
-        plant(terms), weights, Schema.positional(3), draw(st.sampled_from(AWKWARD)), bounds
+        plant(terms), weights, Schema(("x0", "x1", "x2")), draw(st.sampled_from(AWKWARD)), bounds
     )
 
 
@@ -194,7 +194,7 @@ def test_a_huge_model_prints_exports_and_saves(shape, tmp_path):
         terms = [[a, b] * count + [0.5] + [SUB, DIV] * count]
     else:
         terms = [[a, b, float(i), ADD, DIV] for i in range(count)]
-    model = Model(plant(terms), np.linspace(1, 2, len(terms)), Schema.positional(3))
+    model = Model(plant(terms), np.linspace(1, 2, len(terms)), Schema(("x0", "x1", "x2")))
     model.save(tmp_path / "model.json")
     expected = model.predict(X)
     for same in gpcore.parse(str(model)), gpcore.load(tmp_path / "model.json"):

@@ -80,7 +80,7 @@ def test_columns_are_matched_by_name_and_arrays_by_count():
         schema.encode(np.ones((1, 2)))
     with pytest.raises(InputError, match="More than one column is named 'a'"):
         Schema.learn(table.set_axis(["a", "a", "b"], axis=1))
-    assert Schema.positional(2).encode(pd.DataFrame({1: [5], 0: [4]})).tolist() == [[4], [5]]
+    assert Schema(("x0", "x1")).encode(pd.DataFrame({1: [5], 0: [4]})).tolist() == [[4], [5]]
 
 
 def test_a_new_gap_or_label_is_reported_and_the_input_is_untouched():

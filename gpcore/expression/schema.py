@@ -51,11 +51,6 @@ class Schema:
             object.__setattr__(self, "variables", tuple(map(Variable, self.columns)))
 
     @classmethod
-    def positional(cls, count: int) -> "Schema":
-        """Plain numeric columns named x0, x1, ..."""
-        return cls(column_names(range(count)))
-
-    @classmethod
     def learn(cls, X: Any) -> "Schema":
         """The schema of a DataFrame or a 2-D array. A `DataWarning` reports each rule applied."""
         table = _as_frame(X)
