@@ -17,6 +17,7 @@ from matplotlib.mathtext import MathTextParser
 import gpcore
 from gpcore.errors import InputError
 from gpcore.expression.forest import plant
+from gpcore.expression.latex import latex_name, to_lines
 from gpcore.expression.model import Model
 from gpcore.expression.operators import ADD, CODES, DIV, FIRST_VARIABLE, OPERATORS, SUB
 from gpcore.expression.parser import MAX_LENGTH, MAX_NESTING
@@ -159,6 +160,17 @@ def test_latex_keeps_grouping_and_constants():
     )
     assert "0.1235}" in model._repr_latex_()
     assert "rounded" in model._repr_latex_()
+
+
+def test_a_wide_formula_is_shown_in_named_parts_that_make_up_the_whole():
+    model = gpcore.parse(" + ".join(f"sin(the_name_of_column_{i} * 2)" for i in range(6)))
+    top, *parts = to_lines(model.tree.nodes(), list(map(latex_name, model.schema.variables)))
+    assert len(parts) == 2
+    assert model._repr_latex_().count(r"\\") == 2
+    for name, part in reversed([line.split(" = ") for line in parts]):
+        top = top.replace(name, part)
+    assert top == model.to_latex()
+    assert "aligned" not in gpcore.parse("a + b")._repr_latex_()
 
 
 @pytest.mark.parametrize("name", NAMES, ids=ascii)

@@ -162,3 +162,9 @@ def test_a_tiny_noisy_table_is_not_interpolated(seed):
     y = 3 * X[:, 0] + 5 + numbers.normal(size=18)
     search = gpcore.MultiAlign(random_state=0).fit(X, y)
     assert rmse(search.predict(X), y) > 0.2  # the noise is 1
+
+
+def test_a_small_model_on_the_front_is_not_given_a_larger_ones_validation_error():
+    X, y = gpcore.datasets.load("energy")
+    front = gpcore.MultiAlign(generations=3, random_state=0).fit(X, y).front_.set_index("size")
+    assert front.loc[1, "validation_rmse"] == pytest.approx(y.std(ddof=0))

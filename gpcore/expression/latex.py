@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 
 from gpcore.expression.forest import Node, fold
 from gpcore.expression.operators import ATOM, DIV, FIRST_VARIABLE, OPERATORS, PRODUCT
@@ -16,6 +17,8 @@ _SPECIAL = {
     "^": r"{\wedge}",
     "~": r"{\sim}",
 }
+_LINE = 80  # characters, leaving out `_MARKUP`
+_MARKUP = re.compile(r"\\(left|right|text|operatorname|mathcal)|[{}^ ]|(?<=\\[a-z])[a-z]+")
 _BRACKETS = r"\left(", r"\right)"
 _TEMPLATES = [re.split(r"#(\d)", operator.latex) for operator in OPERATORS]
 
@@ -35,6 +38,25 @@ def to_latex(nodes: Sequence[Node], names: Sequence[str], digits: int | None = N
         return Phrase(pieces, precedence)
 
     return joined(fold(nodes, leaf, branch).pieces)
+
+
+def to_lines(nodes: Sequence[Node], names: Sequence[str], digits: int | None = None) -> list[str]:
+    """A formula that fits a page: its wide parts are named, and defined on the lines after it."""
+    known, parts = list(names), []
+
+    def width(tree: list[Node]) -> int:
+        return len(_MARKUP.sub("", to_latex(tree, known, digits)))
+
+    def branch(code: int, operands: list[list[Node]]) -> list[Node]:
+        for i in sorted(range(len(operands)), key=lambda i: -width(operands[i])):
+            if len(operands[i]) > 1 and width([*chain(*operands), code]) > _LINE:
+                parts.append(to_latex(operands[i], known, digits))
+                operands[i] = [FIRST_VARIABLE + len(known)]
+                known.append(rf"\mathcal{{P}}_{{{len(parts)}}}")
+        return [*chain(*operands), code]
+
+    top = to_latex(fold(nodes, lambda node: [node], branch), known, digits)
+    return [top, *map("{} = {}".format, known[len(names) :], parts)]
 
 
 def latex_name(variable: Variable) -> str:

@@ -12,7 +12,7 @@ from gpcore.compiled import Floats, Ints
 from gpcore.expression.assembly import assemble
 from gpcore.expression.evaluator import evaluate
 from gpcore.expression.forest import Forest, Node, plant
-from gpcore.expression.latex import latex_name, to_latex
+from gpcore.expression.latex import latex_name, to_latex, to_lines
 from gpcore.expression.operators import FIRST_VARIABLE
 from gpcore.expression.outline import outline
 from gpcore.expression.python_source import to_python
@@ -20,7 +20,7 @@ from gpcore.expression.schema import Schema
 from gpcore.expression.simplification import simpler_forms
 from gpcore.expression.text import to_text
 
-_SHOWN = 41  # nodes that fit on a line or two
+_SHOWN = 41  # nodes that can be read at a glance
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -119,11 +119,13 @@ class Model:
 
     def _repr_latex_(self) -> str:
         nodes, names = self._outline(_SHOWN), [*map(latex_name, self.schema.variables), r"\cdots"]
-        shown = to_latex(nodes, names, digits=4)
+        top, *parts = to_lines(nodes, names, digits=4)
         notes = [f"top of {self.size:,} nodes"] * (self.size > _SHOWN)
-        notes += ["rounded"] * (shown != to_latex(nodes, names))
-        note = rf" \quad \text{{({', '.join(notes)})}}" if notes else ""
-        return rf"$\displaystyle {shown}{note}$"
+        notes += ["rounded"] * (to_latex(nodes, names, digits=4) != to_latex(nodes, names))
+        top += rf" \quad \text{{({', '.join(notes)})}}" if notes else ""
+        if parts:
+            top = r"\begin{aligned} &" + r" \\ &".join([top, *parts]) + r" \end{aligned}"
+        return rf"$\displaystyle {top}$"
 
     def _outline(self, limit: int) -> list[Node]:
         """The top of the tree. The variable after the schema's last stands for the rest."""

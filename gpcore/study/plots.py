@@ -91,8 +91,9 @@ def legend_below(figure: Figure, columns: int = 4) -> None:
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))
-    columns = min(columns, int(figure.get_figwidth() // 2))
+    rows = -(-len(entries) // min(columns, int(figure.get_figwidth() // 2))) or 1
     below: Any = "outside lower center"
+    columns = -(-len(entries) // rows) or 1  # as few as fill those rows, so that none is left bare
     figure.legend(entries.values(), entries, loc=below, ncols=columns, frameon=False)
 
 

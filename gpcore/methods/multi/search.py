@@ -86,13 +86,8 @@ class MultiSearch:
             donors = [blend for fold in self.folds for blend in fold.explorer.front[-8:]]
             self.main.adopt(fold.explorer.within(self.size).terms for fold in self.folds)
             explore(rng, self.main, 2, (5, self.size))
-            explore(
-                rng,
-                self.main,
-                _EPISODES["main"] - 2,
-                (0.8 * self.size, self.size),
-                donors + self.main.front,
-            )
+            near, stock = (0.8 * self.size, self.size), donors + self.main.front
+            explore(rng, self.main, _EPISODES["main"] - 2, near, stock)
         left = min(self.hunt.unexplained(), self.main.unexplained())
         if hunting or left < _LAWLIKE:
             self._seek_law(rng, _EPISODES["hunt"] * (3 if left < _LAWLIKE**2 else 1))
@@ -144,23 +139,20 @@ class MultiSearch:
         return refitted if refitted.error < np.inf else self.refit.blend(blend.terms.take([]))
 
     def _single(self, blend: Blend) -> Option:
-        expected = self.estimates[
-            next(size for size in self.sizes if size >= min(blend.size, self.largest))
-        ]
+        size = next(size for size in self.sizes if size >= min(blend.size, self.largest))
+        expected = self.estimates[size]
         # Near 1, a shrink factor says more about clipping in the folds than about overfitting.
         shrink = expected.shrink if expected.shrink < 0.97 else 1.0
-        return Option(
-            self.guard.model(self.guard.terms(self._refitted(blend)), shrink), expected.error
-        )
+        terms = self.guard.terms(self._refitted(blend))
+        return Option(self.guard.model(terms, shrink), expected.error)
 
     def _mean_of_folds(self, size: int) -> Option:
         expected = self.estimates[size]
         terms = [
             term for fold in self.folds for term in fold.guard.terms(fold.explorer.within(size))
         ]
-        return Option(
-            self.guard.model(terms, expected.averaged_shrink / FOLDS), expected.averaged_error
-        )
+        model = self.guard.model(terms, expected.averaged_shrink / FOLDS)
+        return Option(model, expected.averaged_error)
 
     def pick(self) -> Option:
         """The model to return: a law, the folds' mean, or the main search's blend."""
@@ -177,7 +169,11 @@ class MultiSearch:
         return next(fitting, None) or self._single(self.main.front[0])
 
     def alternatives(self) -> list[Option]:
-        options = map(self._single, self.main.front)
+        """Each is judged at its own size: the next size up in `sizes` would flatter it."""
+        options = (
+            Option(self._single(b).model, estimate(self.folds, b.size).error if self.folds else 1.0)
+            for b in self.main.front
+        )
         return [option for option in options if option.model.size <= self.settings.max_size]
 
 
@@ -202,15 +198,8 @@ def multi_align(
         notes = {"terms": len(pick.model.weights), "validation_share": pick.validation}
         error = rows.errors(pick.model.tree)[0]
         model = partial(replace, pick.model)
-        yield MultiGeneration(
-            number,
-            error,
-            sum(sizes) / len(sizes),
-            model,
-            state,
-            notes,
-            alternatives=search.alternatives,
-        )
+        step = number, error, sum(sizes) / len(sizes), model, state, notes
+        yield MultiGeneration(*step, alternatives=search.alternatives)
         polished += search.law is not None and search.main.unexplained() <= EXACT
         if polished > 3:  # time enough to find the law's shortest form
             return

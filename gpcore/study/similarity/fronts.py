@@ -45,7 +45,7 @@ def three_objectives(study: Similarity) -> Any:
     shading = {"c": z, "cmap": "viridis", "edgecolors": "white", "linewidths": 0.5, "s": 45}
     space.stem(x, y, z, bottom=z.min(), linefmt="#bbbbbb", markerfmt=" ", basefmt=" ")
     space.scatter(x, y, z, depthshade=False, **shading)
-    space.set(xlabel=xlabel, ylabel=ylabel, zlabel=zlabel)
+    space.set(xlabel=xlabel, ylabel=ylabel, title=f"Height: {zlabel}")
     space.set_box_aspect(None, zoom=0.8)
     space.locator_params(nbins=4)
     space.yaxis.set_major_locator(MaxNLocator(4, integer=True))
