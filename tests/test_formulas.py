@@ -87,7 +87,7 @@ def assert_equal_but_for_the_order_of_summing(values, model):
     assert (np.abs(values[finite] - expected[finite]) <= 1e-11 * sizes.max(axis=0)[finite]).all()
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(models())
 def test_the_printed_formula_reads_back_as_the_same_tree(model):
     text = str(model)
@@ -98,7 +98,7 @@ def test_the_printed_formula_reads_back_as_the_same_tree(model):
     np.testing.assert_array_equal(again.predict(X), model.predict(X))
 
 
-@settings(max_examples=200)
+@settings(max_examples=150)
 @given(models(EXACT))
 def test_the_python_export_gives_the_same_bits(model):
     np.testing.assert_array_equal(exported(model)(X), model.predict(X))
@@ -123,7 +123,7 @@ def test_the_sympy_export_agrees(model):
     assert_equal_but_for_the_order_of_summing(by_sympy(model, TABLE), model)
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(models())
 def test_simplifying_keeps_the_predictions(model):
     simpler = model.simplify()

@@ -24,19 +24,8 @@ from gpcore.study.alignment import Alignment
 from gpcore.study.notebooks import execute
 from gpcore.study.workspace import Workspace
 
-TINY = [
-    "reproduce",
-    "alignment",
-    "--quick",
-    "-p",
-    "methods",
-    "stgp",
-    "-p",
-    "runs",
-    "1",
-    "--out",
-    "out",
-]
+TINY = ["reproduce", "alignment", "--quick", "-p", "methods", "stgp", "-p", "runs", "1"]
+TINY += ["--out", "out"]
 
 
 def reproduce(out, *arguments):
@@ -64,14 +53,7 @@ def test_every_notebook_executes_and_writes_its_results(study, n_claims, tmp_pat
         assert [output for output in shown if output.get("name") == "stderr"] == []
         assert str(tmp_path) not in json.dumps(shown)
     runs, claims = (pd.read_csv(figures / f"{name}.csv") for name in ("runs", "claims"))
-    assert list(runs.columns[:6]) == [
-        "dataset",
-        "method",
-        "seed",
-        "train_rmse",
-        "test_rmse",
-        "size",
-    ]
+    assert ",".join(runs.columns[:6]) == "dataset,method,seed,train_rmse,test_rmse,size"
     assert list(claims.columns) == ["id", "claim", "evidence", "verdict"]
     assert len(claims) >= n_claims
     for picture in figures.glob("*.png"):
@@ -88,6 +70,7 @@ def test_a_study_runs_on_a_users_table_and_method(tmp_path, monkeypatch):
     (tmp_path / "<b>$5 & $6.csv").write_text("x;kind;Cost;gappy\n" + rows)
     (tmp_path / "own.yaml").write_text(
         "datasets: ['<b>$5 & $6.csv']\ntarget: cost\nmethods: [gsgp, 'own:Own']\n"
+        "runs: 3\ngenerations: 5\n"
     )
     (elsewhere := tmp_path / "elsewhere").mkdir()
     (elsewhere / "own.py").write_text("import gpcore\nclass Own(gpcore.StandardGP):\n    pass\n")

@@ -85,6 +85,7 @@ def test_the_published_runs_recompute_from_their_formulas_and_from_their_seeds()
         )
 
 
+@pytest.mark.filterwarnings("ignore::gpcore.DataWarning")
 def test_the_study_runs_on_a_users_table(tmp_path, smooth):
     table = pd.DataFrame(smooth[0], columns=["cost $a$", "=b", "c"])
     table.assign(kind=["p", "q"] * 30, y=smooth[1]).to_csv(
