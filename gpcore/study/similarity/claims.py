@@ -150,16 +150,18 @@ def _grid(study: Similarity) -> Outcome:
 
 CLAIMS = [
     Claim(
-        "S1", "NSGA-II is best, with Pearson 0.914 and Spearman 0.906 on blind data", _nsga2_is_best
+        "S1",
+        "NSGA-II is best, with Pearson 0.914 and Spearman 0.906 on blind data.",
+        _nsga2_is_best,
     ),
-    Claim("S2", "Evolved formulas beat each single measure", _beat_single_measures),
+    Claim("S2", "Evolved formulas beat each single measure.", _beat_single_measures),
     Claim(
-        "S3", "CellDE, CMA-ES, GDE3, MOEA/D and NSGA-II are the best five of the ten", _best_five
+        "S3", "CellDE, CMA-ES, GDE3, MOEA/D and NSGA-II are the best five of the ten.", _best_five
     ),
-    Claim("S4", "MOEA/D is fastest, and NSGA-II among the slower", _times),
-    Claim("S5", "The three objectives conflict, and energy is not just size again", _conflict),
-    Claim("S6", "max is an expensive operator", _max_is_expensive),
-    Claim("S7", "The two example formulas score 0.87 and 0.83", _examples),
-    Claim("S8", "Accuracy falls on larger benchmarks", _larger),
-    Claim("S9", "A grid search leads to the paper's settings", _grid),
+    Claim("S4", "MOEA/D is fastest, and NSGA-II among the slower.", _times),
+    Claim("S5", "The three objectives conflict, and energy is not just size again.", _conflict),
+    Claim("S6", "max is an expensive operator.", _max_is_expensive),
+    Claim("S7", "The two example formulas score 0.87 and 0.83.", _examples),
+    Claim("S8", "Accuracy falls on larger benchmarks.", _larger),
+    Claim("S9", "A grid search leads to the paper's settings.", _grid),
 ]
