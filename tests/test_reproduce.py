@@ -54,6 +54,8 @@ def test_every_notebook_executes_and_writes_its_results(study, n_claims, tmp_pat
         assert str(tmp_path) not in json.dumps(shown)
     runs, claims = (pd.read_csv(figures / f"{name}.csv") for name in ("runs", "claims"))
     assert ",".join(runs.columns[:6]) == "dataset,method,seed,train_rmse,test_rmse,size"
+    assert set(pd.read_csv(figures / "baselines.csv")["method"]) == {"mean", "ridge"}
+    assert "ridge" not in set(runs["method"])
     assert list(claims.columns) == ["id", "claim", "evidence", "verdict"]
     assert len(claims) >= n_claims
     for picture in figures.glob("*.png"):

@@ -179,6 +179,13 @@ class ComparisonStudy(Study[P]):
         given = self.parameters
         return holdout_tasks(methods, self.tables, range(given.runs), given.test_size, **more)
 
+    def write_runs(self) -> None:
+        """The baselines stay out of runs.csv, since their last digits follow the processor."""
+        runs = self.comparison.runs.drop(columns="seconds")
+        ours = runs["method"].isin(self.comparison.methods)
+        self.report.numbers("runs", runs[ours])
+        self.report.numbers("baselines", runs[~ours].drop(columns=["size", "formula"]))
+
 
 def compare(
     methods: Sequence[str] | Mapping[str, Any],

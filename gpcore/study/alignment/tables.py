@@ -77,10 +77,7 @@ def medians(study: ComparisonStudy[Any], column: str = "test_rmse") -> Any:
 
 def verdicts(study: Alignment) -> pd.DataFrame:
     """Writes claims.csv, and the runs behind it."""
-    runs = study.comparison.runs
-    ours = runs["method"].isin(study.comparison.methods)
-    study.report.numbers("runs", runs[ours].drop(columns="seconds"))
-    study.report.numbers("baselines", runs[~ours].drop(columns=["seconds", "size", "formula"]))
+    study.write_runs()
     study.report.numbers("claims", table := claims.verdicts(study.comparison))
     return table
 

@@ -153,6 +153,6 @@ def choices_summary(verdicts: pd.DataFrame) -> Any:
 
 def verdicts(study: Beyond) -> pd.DataFrame:
     """Writes claims.csv, and the runs behind it."""
-    study.report.numbers("runs", study.comparison.runs.drop(columns="seconds"))
+    study.write_runs()
     study.report.numbers("claims", table := judge(CLAIMS, study))
     return table
