@@ -11,7 +11,7 @@ import time
 from gpcore.estimators.registry import METHODS
 
 FIT = """
-import json, resource, sys, time
+import json, re, sys, time
 import numpy as np
 from gpcore.estimators.registry import estimator
 
@@ -25,7 +25,9 @@ for generation in search.evolve(X[:50], y[:50]):
         break
 started = time.perf_counter()
 search.fit(X, y)
-seconds, peak = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+seconds = time.perf_counter() - started
+# getrusage would report the parent's peak, which a child inherits.
+peak = int(re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1])
 print(json.dumps([seconds, peak / 1e3, search.history_["mean_size"].mean(), str(search.model_)]))
 """
 START = """

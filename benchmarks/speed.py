@@ -4,7 +4,8 @@ import resource
 import subprocess
 import sys
 import tempfile
-from functools import cache
+from functools import cache, partial
+from itertools import product
 
 import numba
 import numpy as np
@@ -41,17 +42,19 @@ def standard_gp(X, y, seed, generations=200):
 
 
 @cache
-def seconds(fit, name, seeds=SEEDS):
+def seconds(fit, name):
     """Mean CPU time of a run."""
-    return np.mean([timed(lambda s=seed: fit(*training(name, s), s))[0] for seed in seeds])
+    return np.mean([timed(lambda s=seed: fit(*training(name, s), s))[0] for seed in SEEDS])
 
 
-def rate(fit, tables, generations):
-    spent, work = zip(
-        *(timed(lambda s=s, t=t: fit(*t, s, generations)) for s, t in enumerate(tables)),
-        strict=True,
-    )
-    return sum(work) / sum(spent)
+def rates(fits, tables, generations):
+    """Each fit's work a second. They take turns, on a seed for each table."""
+    runs = [
+        [timed(partial(fit, *table, seed, generations)) for fit in fits]
+        for seed, table in enumerate(tables)
+    ]
+    spent, work = np.sum(runs, axis=0).T
+    return work / spent
 
 
 def whole_runs():
@@ -75,11 +78,11 @@ def throughput():
         (name, [training(name, seed) for seed in range(10)], 200) for name in ("energy", "toxicity")
     ]
     cases += [
-        ("100,000 rows", [synthetic(10**5)] * 2, 30),
-        ("1,000,000 rows", [synthetic(10**6)], 15),
+        ("100,000 rows", [synthetic(10**5)] * 3, 30),
+        ("1,000,000 rows", [synthetic(10**6)] * 3, 15),
     ]
     for name, tables, generations in cases:
-        ours, theirs = (rate(fit, tables, generations) for fit in (standard_gp, peers.operon))
+        ours, theirs = rates((standard_gp, peers.operon), tables, generations)
         yield (
             f"nodes × rows a second, {name}",
             "pyoperon",
@@ -123,24 +126,18 @@ def evaluator():
 
 
 def pairs():
-    for method in (gpcore.Align, gpcore.NestedAlign):
-
-        def fit(X, y, seed, method=method):
-            method(random_state=seed).fit(X, y)
-
-        for warm in (fit, standard_gp):
-            warm(*training("energy", 0), 0)
-        ours, plain = (
-            np.mean([seconds(f, name, range(10)) for name in PAPER_SETS])
-            for f in (fit, standard_gp)
+    """The methods take turns, so that a slow spell of the machine falls on all alike."""
+    spent = {gpcore.StandardGP: [], gpcore.Align: [], gpcore.NestedAlign: []}
+    for method in spent:
+        method(random_state=0).fit(*training("energy", 0))
+    for name, seed, method in product(PAPER_SETS, range(30), spent):
+        spent[method].append(
+            timed(partial(method(random_state=seed).fit, *training(name, seed)))[0]
         )
-        yield (
-            f"time of {method.__name__}, four data sets",
-            "our standard GP",
-            f"{ours:.3f} s",
-            f"{plain:.3f} s",
-            ours / plain,
-        )
+    plain = np.mean(spent.pop(gpcore.StandardGP))
+    for method, times in spent.items():
+        work, ours = f"time of {method.__name__}, four data sets", np.mean(times)
+        yield work, "our standard GP", f"{ours:.3f} s", f"{plain:.3f} s", ours / plain
 
 
 def reproduction():
