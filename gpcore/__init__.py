@@ -3,25 +3,27 @@
 from importlib import import_module
 from typing import Any
 
+import_module("gpcore.compat")  # from here on, the first release's import paths resolve
+
 __version__ = "0.1.0"
 
 # Names load on first use, so that `gpcore --help` need not wait for numba and scikit-learn.
 _HOMES = {
-    "Align": "estimators.alignment",
-    "ESAGP": "estimators.alignment",
-    "GSGP": "estimators.alignment",
-    "NestedAlign": "estimators.alignment",
-    "POGP": "estimators.alignment",
-    "StandardGP": "estimators.alignment",
-    "ParetoGP": "estimators.pareto",
-    "MultiAlign": "estimators.multi_align",
-    "PrunedEnsemble": "estimators.ensemble",
-    "Evolver": "estimators.base",
-    "Model": "expression.model",
-    "load": "expression.model_file",
-    "parse": "expression.parser",
+    "StandardGP": "methods.standard",
+    "GSGP": "methods.gsgp",
+    "ESAGP": "methods.esagp",
+    "POGP": "methods.pogp",
+    "Align": "methods.align",
+    "NestedAlign": "methods.nested_align",
+    "ParetoGP": "pareto.pareto_gp",
+    "MultiAlign": "multialign.estimator",
+    "PrunedEnsemble": "multialign.ensemble.estimator",
+    "Evolver": "search.evolver",
+    "Model": "model.model",
+    "load": "model.model",
+    "parse": "model.model",
     "read_table": "datasets.reader",
-    "choose": "pareto.front",
+    "choose": "search.front",
     "compare": "study.regression",
     "InputError": "errors",
     "DataWarning": "errors",

@@ -29,7 +29,7 @@ def _parser() -> argparse.ArgumentParser:
         "studies",
         nargs="*",
         metavar="STUDY",
-        help="alignment, similarity or beyond (default: the first two)",
+        help="a folder of notebooks/ (default: those that replicate a paper)",
     )
     add("--quick", action="store_true", help="a small version of each study")
     add("--params", metavar="FILE", help="a flat YAML file of parameters")

@@ -12,6 +12,10 @@ class RunError(RuntimeError):
     """A study could not finish. What it had finished is stored."""
 
 
+class NotTested(Exception):
+    """A study, as it was run, lacks what a claim or a figure is about. The message says what."""
+
+
 class DataWarning(UserWarning):
     """Cells were filled in or turned into numbers, by the rules in docs/own-data.md."""
 

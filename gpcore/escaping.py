@@ -7,23 +7,40 @@ from typing import Any
 
 import pandas as pd
 
-_LATEX = {
-    **{character: "\\" + character for character in "#$%&_{}"},
-    **{character: f"{{{character}}}" for character in "[]*"},  # after \\ they would be its options
-    "\\": r"\textbackslash{}",
-    "^": r"\textasciicircum{}",
-    "~": r"\textasciitilde{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
+_LATEX_ESCAPES = {character: "\\" + character for character in "#$%&_{}"}  # work in any mode
+_LATEX_SYMBOLS = {
+    "<": "{<}",
+    ">": "{>}",
+    "|": "{|}",
+    "\\": r"{\backslash}",
+    "^": r"{\wedge}",
+    "~": r"{\sim}",
 }
+_LATEX_SPECIAL = re.compile(f"([{re.escape(''.join(_LATEX_ESCAPES | _LATEX_SYMBOLS))}])")
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 _NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
 
 def latex_text(text: str) -> str:
     """LaTeX that typesets `text` as it is, outside mathematics."""
-    return "".join(_LATEX.get(c, c) if c.isprintable() else " " for c in text)
+    # After the \\ that ends a table's row, a bare [ or * would be read as its option.
+    return re.sub(r"[][*]", r"{\g<0>}", _escaped(text, plain="{}", symbol="${}$"))
+
+
+def latex_text_in_math(text: str) -> str:
+    """The same inside mathematics. MathJax runs no command within a text, so symbols go between."""
+    return "{" + _escaped(text, plain=r"\text{{{}}}", symbol="{}") + "}"
+
+
+def _escaped(text: str, plain: str, symbol: str) -> str:
+    printable = "".join(character if character.isprintable() else " " for character in text)
+    return "".join(
+        symbol.format(_LATEX_SYMBOLS[part])
+        if part in _LATEX_SYMBOLS
+        else _LATEX_ESCAPES.get(part) or plain.format(part)
+        for part in _LATEX_SPECIAL.split(printable)
+        if part
+    )
 
 
 def csv_bytes(table: pd.DataFrame) -> bytes:

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from gpcore.compiled import Floats
 from gpcore.datasets.reader import options_in, read_xy
+from gpcore.engine.compiled import Floats
+from gpcore.engine.reductions import rmse
 from gpcore.errors import InputError
-from gpcore.estimators.registry import estimator
-from gpcore.expression.names import written
-from gpcore.study.holdout import rmse
+from gpcore.model.names import written
+from gpcore.study.registry import estimator
 
 _HELD_OUT = 0.25
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpcore.datasets.reader import options_in, read_inputs
 from gpcore.errors import DataWarning, InputError
-from gpcore.expression.model_file import load
+from gpcore.model.model import load
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -14,7 +14,7 @@ from typing import Any
 
 from gpcore.errors import InputError, RunError, unknown
 from gpcore.files import bundled
-from gpcore.study.base import Study, study_type
+from gpcore.study.base import Study, study_names, study_type
 from gpcore.study.manifest import agreement, manifest, read_manifest
 from gpcore.study.notebooks import execute
 from gpcore.study.parameters import read_parameter_file
@@ -23,7 +23,6 @@ from gpcore.study.runner import run_and_count
 from gpcore.study.task import Task
 from gpcore.study.workspace import Workspace
 
-_PAPERS = ["alignment", "similarity"]
 _ABANDONED = 24 * 3600  # seconds after which a staging folder must be a killed command's
 
 
@@ -47,7 +46,8 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _studies(arguments: argparse.Namespace, workspace: Workspace) -> list[Study[Any]]:
     """Each study takes those of the given parameters that it has. All are checked now."""
-    kinds = [study_type(name) for name in dict.fromkeys(arguments.studies or _PAPERS)]
+    kinds = [study_type(name) for name in dict.fromkeys(arguments.studies or study_names())]
+    kinds = [kind for kind in kinds if arguments.studies or kind.is_replication]
     given = _from_file(Path(arguments.params)) if arguments.params else {}
     given |= dict(arguments.overrides)
     known = [name for kind in kinds for name in kind.parameter_type.names()]

@@ -5,7 +5,7 @@ import sys
 
 from gpcore.errors import InputError
 from gpcore.escaping import csv_bytes
-from gpcore.expression.model_file import load
+from gpcore.model.model import load
 from gpcore.words.pairs import read_pairs
 from gpcore.words.scoring import shipped_model, similarity
 from gpcore.words.wordnet import senses

@@ -8,7 +8,7 @@ import pandas as pd
 from gpcore.datasets.cells import SAMPLE, Rows
 from gpcore.datasets.spelling import is_gap, is_value
 from gpcore.errors import InputError
-from gpcore.expression.schema import column_names, listed
+from gpcore.model.schema import column_names, listed
 
 
 def find_table(rows: Rows, header: bool | None, notes: list[str]) -> tuple[pd.DataFrame, bool]:

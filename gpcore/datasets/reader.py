@@ -25,8 +25,8 @@ from gpcore.datasets.spelling import (
     respell_numbers,
 )
 from gpcore.errors import DataWarning, InputError, unknown
-from gpcore.expression.columns import Kind, dates, kind_of, numbers
-from gpcore.expression.schema import Schema, listed
+from gpcore.model.columns import Kind, dates, kind_of, numbers
+from gpcore.model.schema import Schema, listed
 
 FilePath = str | os.PathLike[str]
 
@@ -49,7 +49,27 @@ def options_in(arguments: Namespace) -> Options:
 def read_table(path: FilePath, **options: Unpack[Options]) -> pd.DataFrame:
     """A CSV, TSV or xlsx file as columns of numbers, dates and text, with its gaps left missing.
 
-    `sheet`, `header`, `decimal`, `dates` and `text` settle what the file leaves ambiguous.
+    Parameters
+    ----------
+    path : str or path
+        The file. docs/own-data.md says which forms are read.
+    sheet : str, optional
+        Needed when several sheets of a workbook hold a table.
+    header : bool, optional
+        Whether a row names the columns. Needed when every name is a number.
+    decimal : {".", ","}, optional
+        Needed when nothing in the file shows what 1,234 means.
+    dates : {"day-first", "month-first"}, optional
+        Needed when nothing in a column shows what 01/02/2024 means.
+    text : list of str, optional
+        Columns that are labels, although they hold numbers.
+
+    Examples
+    --------
+    >>> import pathlib, gpcore
+    >>> _ = pathlib.Path("rooms.csv").write_text("width;area\\n2,5;10\\n3;9\\n")
+    >>> gpcore.read_table("rooms.csv")["width"].tolist()
+    [2.5, 3.0]
     """
     with _opened(path, options) as file:
         return file.columns(dict.fromkeys(file.names)).reset_index(drop=True)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gpcore.errors import unknown
-from gpcore.expression.columns import GAPS, refuse
+from gpcore.model.columns import GAPS, refuse
 
 _PLAIN = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _DECORATED = re.compile(

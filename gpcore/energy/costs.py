@@ -10,14 +10,17 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from gpcore.compiled import Codes, Floats
+from gpcore.engine.compiled import Codes, Floats
+from gpcore.engine.operators import CLIP, CODES, FIRST_VARIABLE
 from gpcore.errors import InputError
-from gpcore.expression.model import Model
-from gpcore.expression.operators import CODES, FIRST_VARIABLE
 from gpcore.files import write_atomically
+from gpcore.model.model import Model
 from gpcore.validation import checked
 
-NODES = (*CODES, "variable", "constant")
+NODES = CODES | {"variable": FIRST_VARIABLE, "constant": -1}  # a code of each kind, by name
+# Every table lists these. An operator that is newer than a table costs what its `exp` does.
+_REQUIRED = [name for name, code in NODES.items() if not CLIP < code < FIRST_VARIABLE]
+_SHIPPED = Path(__file__).with_name("costs.json")
 FEMTO = 1e15
 
 
@@ -31,13 +34,16 @@ class Costs:
     method: str
 
     @cached_property
-    def femtojoules(self) -> Floats:
-        """The costs in the order of NODES, as whole numbers, whose sum is the same in any order."""
-        return np.rint([self.joules[name] * FEMTO for name in NODES])
+    def by_code(self) -> Floats:
+        """Whole femtojoules, whose sum is the same in any order. The last is a constant's."""
+        costs = np.zeros(FIRST_VARIABLE + 2)
+        for name, code in NODES.items():
+            costs[code] = np.rint(self.joules.get(name, self.joules["exp"]) * FEMTO)
+        return costs
 
     def of(self, codes: Codes) -> float:
         """Joules per row for these nodes."""
-        return float(self.femtojoules[np.clip(codes, -1, FIRST_VARIABLE)].sum() / FEMTO)
+        return float(self.by_code[np.clip(codes, -1, FIRST_VARIABLE)].sum() / FEMTO)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_atomically(path, (json.dumps(asdict(self), indent=1) + "\n").encode())
@@ -53,14 +59,14 @@ def load_costs(path: str | os.PathLike[str] | Costs | None = None) -> Costs:
         raise InputError(f"The cost table {path} cannot be read: {error.strerror}.") from None
     except (TypeError, ValueError, RecursionError) as error:
         raise InputError(f"{path} is not a table from `gpcore calibrate`: {error}") from None
-    if missing := [name for name in NODES if name not in costs.joules]:
+    if missing := [name for name in _REQUIRED if name not in costs.joules]:
         raise InputError(f"The cost table {path} has no entry for {', '.join(missing)}.")
     return costs
 
 
 @cache
 def _shipped() -> Costs:
-    return load_costs(Path(__file__).with_name("costs.json"))
+    return load_costs(_SHIPPED)
 
 
 def model_energy(model: Model, costs: Costs | None = None) -> tuple[float, str]:

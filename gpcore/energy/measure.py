@@ -4,13 +4,13 @@ import statistics
 
 import numpy as np
 
-from gpcore.compiled import Floats
 from gpcore.energy.costs import NODES, Costs
 from gpcore.energy.meters import Meter, Reading
-from gpcore.expression.evaluator import BLOCK, run
-from gpcore.expression.forest import Forest
-from gpcore.expression.operators import FIRST_VARIABLE
-from gpcore.expression.program import Program, program
+from gpcore.engine.compiled import Floats
+from gpcore.engine.evaluator import BLOCK, NO_SCORING, run
+from gpcore.engine.forest import Forest
+from gpcore.engine.operators import FIRST_VARIABLE
+from gpcore.engine.program import Program, program
 
 ROWS = 64 * BLOCK  # enough to bury the cost of a call from Python
 REPEATS = 64  # of one node in a calibration program
@@ -33,14 +33,14 @@ def calibrate(meter: Meter, rounds: int = 25) -> Costs:
     loads = [(FIRST_VARIABLE + j, 0, 0, 0, j) for j in (0, 0, 1, 2)]  # step 0 is never run
 
     def cost(steps: list[tuple[int, ...]]) -> float:
-        compiled = Program(np.array([*loads, *steps], np.int32), 4, np.ones(1), 1)
+        compiled = Program(np.array([*loads, *steps], np.int32), 4, np.ones(1), 1, 3)
         return _per_row(compiled, columns, meter, 1).joules
 
     # Every round visits every node, so that a drifting clock speed favours none of them.
     found: dict[str, list[float]] = {name: [] for name in NODES}
     for _ in range(rounds):
         base = cost([])
-        for name, code in zip(NODES, [*range(FIRST_VARIABLE + 1), -1], strict=True):
+        for name, code in NODES.items():
             found[name].append((cost([(code, 0, 1, 2, 3)] * REPEATS) - base) / REPEATS)
     processor = get_cpu_info().get("brand_raw", "an unnamed processor")
     return Costs(
@@ -53,7 +53,7 @@ def calibrate(meter: Meter, rounds: int = 25) -> Costs:
 
 def _per_row(compiled: Program, columns: Floats, meter: Meter, rounds: int) -> Reading:
     outputs = np.empty((1, ROWS))
-    arguments = (*compiled[:3], columns, 0, ROWS, outputs, columns[:0])
+    arguments = (*compiled[:3], columns, 0, ROWS, outputs, NO_SCORING)
     joules, spread, source = meter.measure(lambda: run(*arguments), rounds)
     return Reading(joules / ROWS, spread / ROWS, source)
 

@@ -1,1 +1,1 @@
-"""The single-objective searches. Each is a generator that yields a generation at a time."""
+"""The alignment paper's methods, a file each, with its settings, its loop and its estimator."""

@@ -1,7 +1,7 @@
 """ESAGP-1 and ESAGP-2, reconstructed from the abstract of Ruberto et al. (2014).
 
-Single trees evolve towards a fixed line or plane of the error space. An archive is searched for
-two aligned trees, or three coplanar ones, and those give the model.
+Single trees evolve towards a fixed line or plane of the error space, the attractor. An archive is
+searched for two aligned trees, or three coplanar ones, and those give the model.
 """
 
 from collections.abc import Iterator
@@ -12,28 +12,45 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from gpcore.compiled import Floats, Ints, kernel
-from gpcore.expression.chance import Rng
-from gpcore.expression.evaluator import evaluate
-from gpcore.expression.forest import Forest, join
-from gpcore.expression.reductions import ascending, dot
-from gpcore.expression.variation import ramped
-from gpcore.methods.generation import Checkpoint, Generation, numbers
-from gpcore.methods.pairs import ERROR, GeometrySettings, accepted, estimate_k, measure
-from gpcore.methods.rows import Rows
-from gpcore.methods.settings import DeltaK
+from gpcore.engine.compiled import Floats, Ints, inlined, kernel
+from gpcore.engine.evaluator import evaluate
+from gpcore.engine.forest import Forest, join
+from gpcore.engine.reductions import argsort, dot
+from gpcore.engine.rng import Rng
+from gpcore.engine.variation import ramped
+from gpcore.methods.pairs import (
+    ERROR,
+    LONGEST_ERROR,
+    GeometrySettings,
+    accepted,
+    estimate_k,
+    evaluate_pairs,
+)
 from gpcore.methods.standard import StandardSettings, breed
+from gpcore.methods.tree_gp import TreeGP
+from gpcore.search.generation import Checkpoint, Generation, generation_numbers
+from gpcore.search.training_set import TrainingSet
 
 GEOMETRY_ROWS = 4096  # angles are taken on a sample, or the archive would outgrow the memory
-PAIRS_TRIED = 5
+PAIRS_TRIED = 5  # the best-aligned pairs of a generation, whose models are rebuilt and scored
 _DISTINCT = 1e-12  # the least squared distance between two error vectors, over their lengths
+_LARGEST_SQUARE = 1e300  # of an error vector's length. Past it, products would overflow
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class EsagpSettings(StandardSettings, GeometrySettings):
+    """The attractor and the archive.
+
+    Parameters
+    ----------
+    dimension : {1, 2}, default=1
+        1 seeks two aligned trees (ESAGP-1), and 2 seeks three coplanar ones (ESAGP-2).
+    archive_size : int, default=100
+        How many of the newest trees with distinct error vectors are kept.
+    """
+
     dimension: Annotated[int, Field(ge=1, le=2)] = 1
     archive_size: Annotated[int, Field(ge=2, le=10**4)] = 100
-    delta_k: DeltaK = 0.02
 
 
 class Blend(NamedTuple):
@@ -42,57 +59,70 @@ class Blend(NamedTuple):
 
 
 class State(NamedTuple):
-    trees: Forest
-    founders: Forest  # the initial population, which fixes the attractor
+    population: Forest
+    initial_population: Forest  # it fixes the attractor
     archive: Forest
     best: Blend
 
 
-def esagp(
-    rows: Rows, settings: EsagpSettings, rng: Rng, resume: Checkpoint | None
-) -> Iterator[Generation]:
-    parts, sample = settings._primitives(rows), rows.sample(GEOMETRY_ROWS)
-    if resume:
-        trees, founders, archive, best = resume.state
-    else:
-        trees = founders = ramped(rng, parts, settings.population_size, settings.initial_depth)
-        archive = trees.take([])
-        best = Blend(trees.take([int(rows.errors(trees).argmin())]), np.ones(1))
-    attractor = _attractor(_error_vectors(sample, founders), settings.dimension)
-    stored, best_error = _error_vectors(sample, archive), _rmse(rows, best)
-    for number in numbers(resume, settings.generations):
-        vectors = _error_vectors(sample, trees)
-        if not (resume and number == resume.number):
-            pool, known = join(archive, trees), np.concatenate([stored, vectors])
-            distinct, pairs = _survey(known, len(stored), sample.counts, *_rules(settings))
-            for blend in _blends(rows, pool, known, distinct, pairs, settings):
-                if (error := _rmse(rows, blend)) < best_error:
-                    best, best_error = blend, error
-            newest = distinct[-settings.archive_size :]
-            archive, stored = pool.take(newest), known[newest]
-        state, model = State(trees, founders, archive, best), partial(rows.model, *best)
-        yield Generation(number, best_error, len(trees.codes) / trees.n_trees, model, state)
-        remoteness = _remoteness(vectors, attractor, settings.fold_angle)
-        trees = breed(rng, parts, trees, remoteness, settings)
+class ESAGP(TreeGP, EsagpSettings):
+    """A reconstruction of error-space alignment GP: pairs at `dimension=1`, triples at 2.
+
+    Examples
+    --------
+    >>> import gpcore
+    >>> X, y = gpcore.datasets.load("energy")
+    >>> search = gpcore.ESAGP(dimension=2, generations=20, random_state=0).fit(X, y)
+    >>> len(search.model_.terms)
+    3
+    """
+
+    def search(
+        self, rows: TrainingSet, rng: Rng, resume: Checkpoint | None
+    ) -> Iterator[Generation]:
+        primitives, sample = self._primitives(rows), rows.sample(GEOMETRY_ROWS)
+        if resume:
+            population, initial, archive, best = resume.state
+        else:
+            population = initial = ramped(rng, primitives, self.population_size, self.initial_depth)
+            archive, best = population.take([]), None
+        if best is None or best.trees.n_trees > self.dimension + 1:
+            best = Blend(population.take([int(rows.errors(population).argmin())]), np.ones(1))
+        attractor = _attractor(_error_vectors(sample, initial), self.dimension)
+        archived_vectors, best_error = _error_vectors(sample, archive), _rmse(rows, best)
+        rules = self.k_estimate == "median", self.fold_angle, float(self.delta_k)
+        for number in generation_numbers(resume, self.generations):
+            error_vectors = _error_vectors(sample, population)
+            if not (resume and number == resume.number):  # that one is in the archive already
+                trees = join(archive, population)
+                vectors = np.concatenate([archived_vectors, error_vectors])
+                distinct, pairs = _aligned_pairs(
+                    vectors, archive.n_trees, sample.integer_weights, *rules
+                )
+                for blend in _blends(rows, trees, vectors, distinct, pairs, self):
+                    if (error := _rmse(rows, blend)) < best_error:
+                        best, best_error = blend, error
+                newest = distinct[-self.archive_size :]
+                archive, archived_vectors = trees.take(newest), vectors[newest]
+            state, model = State(population, initial, archive, best), partial(rows.model, *best)
+            yield Generation(number, best_error, population.mean_size, model, state)
+            fitness = _misalignment(error_vectors, attractor, self.fold_angle)
+            population = breed(rng, primitives, population, fitness, self)
 
 
-def _rules(settings: EsagpSettings) -> tuple[bool, bool, float]:
-    return settings.k_estimate == "median", settings.fold_angle, float(settings.delta_k)
-
-
-def _error_vectors(rows: Rows, trees: Forest) -> Floats:
+def _error_vectors(rows: TrainingSet, trees: Forest) -> Floats:
     with np.errstate(all="ignore"):
-        return (evaluate(trees, rows.columns) - rows.target) * rows.gain
+        return (evaluate(trees, rows.columns) - rows.target) * rows.error_scale
 
 
-def _rmse(rows: Rows, blend: Blend) -> float:
+def _rmse(rows: TrainingSet, blend: Blend) -> float:
     return rows.errors(rows.model(blend.trees, blend.weights / rows.target_scale).tree)[0]
 
 
 def _attractor(vectors: Floats, dimension: int) -> Floats:
     """Orthonormal axes. Each is the sum of the unit vectors of what the earlier axes leave."""
     axes = np.zeros((dimension, vectors.shape[1]))
-    vectors = vectors[[dot(vector, vector) < 1e300 for vector in vectors]]
+    vectors = vectors[[dot(vector, vector) < _LARGEST_SQUARE for vector in vectors]]
     for axis in axes:
         for vector in vectors:
             axis += vector / (np.sqrt(dot(vector, vector)) or 1.0)
@@ -102,76 +132,106 @@ def _attractor(vectors: Floats, dimension: int) -> Floats:
 
 
 @kernel
-def _remoteness(vectors: Floats, axes: Floats, fold_angle: bool) -> Floats:
-    """Minus the cosine of each vector's angle to the attractor."""
+def _misalignment(vectors: Floats, axes: Floats, fold_angle: bool) -> Floats:
+    """Minus the cosine of each vector's angle to the attractor, so that lower is better."""
     fitness = np.empty(len(vectors))
     for i in range(len(vectors)):
         length, along = np.sqrt(dot(vectors[i], vectors[i])), dot(vectors[i], axes[0])
         if len(axes) > 1:
             along = np.sqrt(along**2 + dot(vectors[i], axes[1]) ** 2)
         cosine = (abs(along) if fold_angle else along) / length if length else 1.0
-        fitness[i] = -cosine if length < 1e150 else np.inf
+        fitness[i] = -cosine if length < LONGEST_ERROR else np.inf
     return fitness
 
 
 def _blends(
-    rows: Rows, pool: Forest, vectors: Floats, distinct: Ints, pairs: Ints, settings: EsagpSettings
+    rows: TrainingSet,
+    trees: Forest,
+    vectors: Floats,
+    distinct: Ints,
+    pairs: Ints,
+    settings: EsagpSettings,
 ) -> Iterator[Blend]:
-    """This generation's offers: its best pair and, for ESAGP-2, its best triple."""
+    """This generation's candidate models: its best pair and, for ESAGP-2, its best triple."""
     if not len(pairs):
         return
-    measured = measure(rows, pool.take(pairs.ravel()), settings, settings.delta_k)
-    best = np.where(accepted(measured), measured.traits[:, ERROR], np.inf).argmin(0, keepdims=True)
-    if accepted(pair := measured.take(best))[0]:
+    scored = evaluate_pairs(rows, trees.take(pairs.ravel()), settings, settings.delta_k)
+    best = np.where(accepted(scored), scored.traits[:, ERROR], np.inf).argmin(0, keepdims=True)
+    if accepted(pair := scored.take(best))[0]:
         yield Blend(pair.trees, pair.weights()[0])
     if settings.dimension == 2:
         triple, weights = best_triple(vectors, distinct, pairs)
         if triple[0] >= 0:
-            yield Blend(pool.take(triple), weights)
+            yield Blend(trees.take(triple), weights)
 
 
 @kernel
-def _survey(
-    vectors: Floats, n_stored: int, counts: Ints, by_median: bool, fold_angle: bool, delta_k: float
+def _aligned_pairs(
+    vectors: Floats,
+    n_archived: int,
+    row_weights: Ints,
+    by_median: bool,
+    fold_angle: bool,
+    delta_k: float,
 ) -> tuple[Ints, Ints]:
-    """The distinct vectors, and the best-aligned usable pairs that their newcomers make."""
+    """The distinct error vectors, and the `PAIRS_TRIED` best-aligned pairs among them.
+
+    The first `n_archived` vectors are the archive's. Each later one is a newcomer: unless it
+    duplicates an earlier vector, it is paired with the best-aligned one that gives an allowed k.
+    """
     count, scratch = len(vectors), np.empty(vectors.shape[1])
-    squares, slants = np.empty(count), np.empty(count)
-    distinct, rivals, n_distinct = np.empty(count, np.int64), np.empty(count, np.int64), 0
-    pairs, pair_slants = np.zeros((PAIRS_TRIED + 1, 2), np.int64), np.empty(PAIRS_TRIED + 1)
+    squares, distinct, n_distinct = np.empty(count), np.empty(count, np.int64), 0
+    misalignments, partners = np.empty(count), np.empty(count, np.int64)
+    # The best pairs so far, in order, with a spare row for the one that drops out.
+    pairs, pair_misalignments = np.zeros((PAIRS_TRIED + 1, 2), np.int64), np.empty(PAIRS_TRIED + 1)
     n_pairs = 0
     for new in range(count):
         squares[new] = dot(vectors[new], vectors[new])
-        fresh = squares[new] < 1e300
-        for i in range(n_distinct - 1 if new >= n_stored and fresh else -1, -1, -1):
-            old = distinct[i]
-            product, both = dot(vectors[new], vectors[old]), squares[new] + squares[old]
-            if both - 2 * product <= _DISTINCT * both:
-                fresh = False
-                break
-            cosine = product / (np.sqrt(squares[new]) * np.sqrt(squares[old]))
-            slants[i] = -(abs(cosine) if fold_angle else cosine) if cosine == cosine else 1.0
-        if not fresh:
+        if not squares[new] < _LARGEST_SQUARE:
             continue
-        if new >= n_stored:
-            bar, n_rivals = pair_slants[n_pairs - 1] if n_pairs == PAIRS_TRIED else np.inf, 0
+        if new >= n_archived:
+            earlier = distinct[:n_distinct]
+            if _is_duplicate(vectors, squares, new, earlier, fold_angle, misalignments):
+                continue
+            # k costs a median, so it is estimated only for partners that could enter the list.
+            to_beat = pair_misalignments[n_pairs - 1] if n_pairs == PAIRS_TRIED else np.inf
+            n_partners = 0
             for i in range(n_distinct):
-                slants[n_rivals], rivals[n_rivals] = slants[i], distinct[i]
-                n_rivals += slants[n_rivals] < bar
-            for i in ascending(slants[:n_rivals]):
-                k = estimate_k(
-                    vectors[new], vectors[rivals[i]], counts, by_median, delta_k, scratch
-                )
-                if k == k:
-                    at = n_pairs
-                    while at and slants[i] < pair_slants[at - 1]:
-                        pairs[at, 0], pairs[at, 1] = pairs[at - 1, 0], pairs[at - 1, 1]
-                        pair_slants[at], at = pair_slants[at - 1], at - 1
-                    pairs[at, 0], pairs[at, 1], pair_slants[at] = new, rivals[i], slants[i]
+                misalignments[n_partners], partners[n_partners] = misalignments[i], earlier[i]
+                n_partners += misalignments[n_partners] < to_beat
+            for i in argsort(misalignments[:n_partners]):
+                a, b = vectors[new], vectors[partners[i]]
+                if not np.isnan(estimate_k(a, b, row_weights, by_median, delta_k, scratch)):
+                    _insert(pairs, pair_misalignments, n_pairs, new, partners[i], misalignments[i])
                     n_pairs = min(n_pairs + 1, PAIRS_TRIED)
                     break
         distinct[n_distinct], n_distinct = new, n_distinct + 1
     return distinct[:n_distinct], pairs[:n_pairs]
+
+
+@inlined
+def _is_duplicate(
+    vectors: Floats, squares: Floats, new: int, earlier: Ints, fold: bool, misalignments: Floats
+) -> bool:
+    """Whether vector `new` repeats an earlier one. If not, `misalignments` is filled in."""
+    for i in range(len(earlier) - 1, -1, -1):  # a twin is most likely among the newest
+        old = earlier[i]
+        product, both = dot(vectors[new], vectors[old]), squares[new] + squares[old]
+        if both - 2 * product <= _DISTINCT * both:
+            return True
+        cosine = product / (np.sqrt(squares[new]) * np.sqrt(squares[old]))
+        misalignments[i] = 1.0 if np.isnan(cosine) else -(abs(cosine) if fold else cosine)
+    return False
+
+
+@inlined
+def _insert(pairs: Ints, keys: Floats, count: int, first: int, second: int, key: float) -> None:
+    """A step of insertion sort, into the first `count` pairs."""
+    at = count
+    while at and key < keys[at - 1]:
+        pairs[at, 0], pairs[at, 1], keys[at] = pairs[at - 1, 0], pairs[at - 1, 1], keys[at - 1]
+        at -= 1
+    pairs[at, 0], pairs[at, 1], keys[at] = first, second, key
 
 
 @kernel

@@ -11,50 +11,87 @@ from typing import Literal
 
 import numpy as np
 
-from gpcore.compiled import Codes, Floats, Ints, kernel
-from gpcore.expression.chance import Rng, uniforms
-from gpcore.expression.evaluator import evaluate_rows
-from gpcore.expression.forest import Forest, copy_codes
-from gpcore.expression.operators import LOGISTIC, SUB
-from gpcore.expression.program import Program, program
-from gpcore.expression.reductions import dot
-from gpcore.expression.variation import grow, ramped
-from gpcore.methods.generation import Checkpoint, Generation, numbers
-from gpcore.methods.rows import Rows
-from gpcore.methods.selection import elite, tournament
-from gpcore.methods.settings import Chance, Positive, TreeSettings
-from gpcore.methods.sums import Births, Sums
+from gpcore.engine.compiled import Codes, Floats, Ints, kernel
+from gpcore.engine.evaluator import evaluate_rows
+from gpcore.engine.forest import Forest, copy_codes
+from gpcore.engine.operators import LOGISTIC, SUB
+from gpcore.engine.program import Program, program
+from gpcore.engine.reductions import dot
+from gpcore.engine.rng import Rng, uniforms
+from gpcore.engine.variation import grow, ramped
+from gpcore.methods.sums import Offspring, Sums
+from gpcore.methods.tree_gp import TreeGP, TreeSettings
+from gpcore.search.generation import Checkpoint, Generation, generation_numbers
+from gpcore.search.selection import elite, tournament
+from gpcore.search.settings import Positive, Probability
+from gpcore.search.training_set import TrainingSet
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class SemanticSettings(TreeSettings):
+    """The geometric semantic operators.
+
+    Parameters
+    ----------
+    step : float, default=1.0
+        The mutation step.
+    step_rule : {"fixed", "uniform", "least_squares"}, default="fixed"
+        Use `step` itself, or a random share of it, or the step that gives the least error.
+    blend_rate : float, default=0.0
+        The share of the offspring that come from crossover, which blends two parents with a random
+        weight. The rest are mutants.
+    """
+
     step: Positive = 1.0
     step_rule: Literal["fixed", "uniform", "least_squares"] = "fixed"
-    blend_rate: Chance = 0.0
+    blend_rate: Probability = 0.0
+
+
+class GSGP(TreeGP, SemanticSettings):
+    """Geometric semantic GP. Each generation adds a term to the model.
+
+    Examples
+    --------
+    >>> import gpcore
+    >>> X, y = gpcore.datasets.load("energy")
+    >>> search = gpcore.GSGP(generations=20, random_state=0).fit(X, y)
+    >>> 1 < len(search.model_.terms) <= 21
+    True
+    """
+
+    def search(
+        self, rows: TrainingSet, rng: Rng, resume: Checkpoint | None
+    ) -> Iterator[Generation]:
+        return gsgp(rows, self, rng, resume)
 
 
 def gsgp(
-    rows: Rows, settings: SemanticSettings, rng: Rng, resume: Checkpoint | None
+    rows: TrainingSet, settings: SemanticSettings, rng: Rng, resume: Checkpoint | None
 ) -> Iterator[Generation]:
-    parts, size = settings._primitives(rows), settings.population_size
+    """The loop, which Nested_Align_β also runs after its switch."""
+    primitives, size = settings._primitives(rows), settings.population_size
     if resume:
-        sums = resume.state
+        population = resume.state
     else:
-        sums = Sums.of(ramped(rng, parts, size, settings.initial_depth), np.ones((size, 1)))
+        population = Sums.of(
+            ramped(rng, primitives, size, settings.initial_depth), np.ones((size, 1))
+        )
     semantics = _Semantics(rows)
-    errors = semantics.start(sums)
-    for number in numbers(resume, settings.generations):
+    errors = semantics.start(population)
+    for number in generation_numbers(resume, settings.generations):
         best = int(errors.argmin())
-        model = partial(sums.model, rows, best)
-        yield Generation(number, errors[best], sums.mean_size(), model, sums)
-        randoms = grow(rng, parts, 2 * size, settings.mutation_depth)
-        births = _plan(rng, errors, Forest(*_differences(*randoms[:2]), parts.constants), settings)
+        model = partial(population.model, rows, best)
+        yield Generation(number, errors[best], population.mean_size, model, population)
+        random_trees = grow(rng, primitives, 2 * size, settings.mutation_depth)
+        offspring = _breed(
+            rng, errors, Forest(*_differences(*random_trees[:2]), primitives.constants), settings
+        )
         if settings.step_rule == "least_squares":
-            births = births._replace(steps=births.steps * semantics.best_steps(births))
-        sums, errors = sums.after(births), semantics.advance(births)
+            offspring = offspring._replace(steps=offspring.steps * semantics.best_steps(offspring))
+        population, errors = population.after(offspring), semantics.advance(offspring)
 
 
-def _plan(rng: Rng, errors: Floats, terms: Forest, settings: SemanticSettings) -> Births:
+def _breed(rng: Rng, errors: Floats, terms: Forest, settings: SemanticSettings) -> Offspring:
     """Choose each child's parents and step. A child is blended or mutated; the elite is neither."""
     size = terms.n_trees
     mothers = fathers = tournament(rng, errors, size, settings.tournament_size)
@@ -67,51 +104,53 @@ def _plan(rng: Rng, errors: Floats, terms: Forest, settings: SemanticSettings) -
         blend[blended], steps[blended] = uniforms(rng, size)[blended], 0.0
     for best in elite(errors, settings.elitism):
         mothers[0], blend[0], steps[0] = best, 1.0, 0.0
-    return Births(mothers, fathers, blend, steps, terms)
+    return Offspring(mothers, fathers, blend, steps, terms)
 
 
 class _Semantics:
-    """The population's outputs. Children replace parents slab by slab, to halve the memory."""
+    """The population's outputs. Children replace parents chunk by chunk, to halve the memory."""
 
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: TrainingSet) -> None:
         self.rows = rows
-        self.slabs: dict[int, Floats] = {}
+        self.outputs_by_chunk: dict[int, Floats] = {}
 
-    def _terms(self, compiled: Program, slab: slice) -> Floats:
-        return evaluate_rows(compiled, self.rows.columns, slab.start, slab.stop)
+    def _terms(self, compiled: Program, chunk: slice) -> Floats:
+        return evaluate_rows(compiled, self.rows.columns, chunk.start, chunk.stop)
 
-    def start(self, sums: Sums) -> Floats:
-        both = program(sums.common), program(sums.terms)
+    def start(self, population: Sums) -> Floats:
+        both = program(population.common), program(population.terms)
 
-        def outputs(slab: slice) -> Floats:
-            self.slabs[slab.start] = sums.outputs(*(self._terms(part, slab) for part in both))
-            return self.slabs[slab.start]
+        def outputs(chunk: slice) -> Floats:
+            self.outputs_by_chunk[chunk.start] = population.outputs(
+                *(self._terms(part, chunk) for part in both)
+            )
+            return self.outputs_by_chunk[chunk.start]
 
-        return self.rows.rmse(outputs)
+        return self.rows.errors_of_outputs(outputs)
 
-    def advance(self, births: Births) -> Floats:
-        compiled = program(births.terms)
+    def advance(self, offspring: Offspring) -> Floats:
+        compiled = program(offspring.terms)
 
-        def outputs(slab: slice) -> Floats:
-            children = self._terms(compiled, slab)
-            _add_parents(children, self.slabs[slab.start], *births[:4])
-            self.slabs[slab.start] = children
+        def outputs(chunk: slice) -> Floats:
+            children = self._terms(compiled, chunk)
+            _add_parents(children, self.outputs_by_chunk[chunk.start], *offspring[:4])
+            self.outputs_by_chunk[chunk.start] = children
             return children
 
-        return self.rows.rmse(outputs)
+        return self.rows.errors_of_outputs(outputs)
 
-    def best_steps(self, births: Births) -> Floats:
+    def best_steps(self, offspring: Offspring) -> Floats:
         """The step along each term that brings its mother nearest to the target."""
-        compiled, rows = program(births.terms), self.rows
+        compiled, rows = program(offspring.terms), self.rows
 
-        def moments(slab: slice) -> Floats:
-            terms = self._terms(compiled, slab)
-            residuals = rows.target[slab] - self.slabs[slab.start][births.mothers]
-            weighted = terms * rows.shares[slab]
+        def moments(chunk: slice) -> Floats:
+            terms = self._terms(compiled, chunk)
+            residuals = rows.target[chunk] - self.outputs_by_chunk[chunk.start][offspring.mothers]
+            weighted = terms * rows.weights[chunk]
             return np.array([list(map(dot, weighted, other)) for other in (residuals, terms)])
 
         with np.errstate(all="ignore"):
-            first, *others = rows.map(moments, rows.slabs)
+            first, *others = rows.map(moments, rows.chunks)
             steps = np.divide(*sum(others, first))
         return np.where(np.isfinite(steps), steps, 0.0)
 

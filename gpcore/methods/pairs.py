@@ -1,4 +1,7 @@
-"""The geometry of a pair of expressions in the error space."""
+"""Pairs of expressions: their geometry in the error space, their initialisation and mutation.
+
+If A's error vector is k times B's, the errors cancel in (A − k·B) / (1 − k): equation 1.
+"""
 
 import math
 from dataclasses import dataclass
@@ -6,24 +9,58 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from gpcore.compiled import Flags, Floats, Ints, kernel
-from gpcore.expression.evaluator import evaluate_rows
-from gpcore.expression.forest import Forest, join
-from gpcore.expression.model import Model
-from gpcore.expression.program import program
-from gpcore.expression.reductions import dot, median
-from gpcore.methods.rows import Rows
-from gpcore.methods.settings import TreeSettings
+from gpcore.engine.compiled import Flags, Floats, Ints, kernel
+from gpcore.engine.evaluator import evaluate
+from gpcore.engine.forest import Forest, join
+from gpcore.engine.reductions import dot, median
+from gpcore.engine.rng import Rng, uniforms
+from gpcore.engine.variation import Primitives, mutate, ramped
+from gpcore.methods.tree_gp import TreeSettings
+from gpcore.model.model import Model
+from gpcore.search.settings import DeltaK, Probability
+from gpcore.search.training_set import TrainingSet
 
-K, DIVERSITY, COSINE, ERROR_A, ERROR_B, ERROR = range(6)  # the columns of `Pairs.traits`
+# The columns of `Pairs.traits`. ERROR is the rebuilt model's RMSE, and the other two errors are the
+# expressions' own. The deviations are those of each expression's outputs over the rows.
+K, DIVERSITY, COSINE, ERROR_A, ERROR_B, ERROR, DEVIATION_A, DEVIATION_B = range(8)
+LONGEST_ERROR = 1e150  # of an error vector. The product of two longer ones could overflow
+_NO_REJECTION = -1.0  # as delta_k
+_DIVERSITIES = (None, "between", "within")
+_BETWEEN, _WITHIN = _DIVERSITIES.index("between"), _DIVERSITIES.index("within")
 _HELD_OUTPUTS = 2**17  # numbers evaluated at once, or else `_FEWEST_PAIRS` pairs' outputs
 _FEWEST_PAIRS = 8
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class GeometrySettings(TreeSettings):
+    """How two error vectors are compared.
+
+    Parameters
+    ----------
+    k_estimate : {"median", "least_squares"}, default="median"
+        The median over the rows of A's error over B's, or the k that gives the least error.
+    fold_angle : bool, default=False
+        Count opposite error vectors as aligned, so that angles run to 90° and not to 180°.
+    delta_k : float, default=0.02
+        A pair is rejected if its k is within this of 0 or 1.
+    """
+
     k_estimate: Literal["median", "least_squares"] = "median"
     fold_angle: bool = False
+    delta_k: DeltaK = 0.02
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class PairSettings(GeometrySettings):
+    """How a pair varies.
+
+    Parameters
+    ----------
+    expression_mutation_rate : float, default=1.0
+        Each expression's probability of mutating, independently of its partner.
+    """
+
+    expression_mutation_rate: Probability = 1.0
 
 
 class Pairs(NamedTuple):
@@ -33,7 +70,7 @@ class Pairs(NamedTuple):
     traits: Floats
 
     def take(self, chosen: Ints) -> "Pairs":
-        return Pairs(self.trees.take(members(chosen)), self.traits.take(chosen, axis=0))
+        return Pairs(self.trees.take(trees_of(chosen)), self.traits.take(chosen, axis=0))
 
     def weights(self) -> Floats:
         """Equation 1's weights. A pair with no usable k stands as its better expression."""
@@ -42,18 +79,19 @@ class Pairs(NamedTuple):
         with np.errstate(all="ignore"):
             return np.where(usable, [1 / (1 - k), -k / (1 - k)], [alone, ~alone]).T
 
-    def model(self, rows: Rows, index: int) -> Model:
+    def model(self, rows: TrainingSet, index: int) -> Model:
         pair = self.take(np.array([index]))
         weights = pair.weights()[0]
         return rows.model(pair.trees.take(np.flatnonzero(weights)), weights[weights != 0])
 
+    @property
     def mean_size(self) -> float:
         """Equation 1 adds two weights, two products and a sum to a pair's own nodes."""
         return len(self.trees.codes) / len(self.traits) + 5
 
 
 @kernel
-def members(pairs: Ints) -> Ints:
+def trees_of(pairs: Ints) -> Ints:
     """The indices of the trees that make up these pairs."""
     trees = np.empty(2 * len(pairs), np.int64)
     for i in range(len(trees)):
@@ -61,7 +99,7 @@ def members(pairs: Ints) -> Ints:
     return trees
 
 
-def together(*groups: Pairs) -> Pairs:
+def join_pairs(*groups: Pairs) -> Pairs:
     return Pairs(join(*(g.trees for g in groups)), np.concatenate([g.traits for g in groups]))
 
 
@@ -73,47 +111,65 @@ def degrees(cosine: float) -> float:
     return math.degrees(math.acos(min(1.0, max(-1.0, cosine))))
 
 
-def measure(
-    rows: Rows,
+def random_pairs(rng: Rng, primitives: Primitives, settings: TreeSettings) -> Forest:
+    """Pair i takes tree i from each of two ramped populations."""
+    count = settings.population_size
+    both = join(*(ramped(rng, primitives, count, settings.initial_depth) for _ in range(2)))
+    return both.take(np.arange(2 * count).reshape(2, count).T.ravel())
+
+
+def mutate_pairs(
+    rng: Rng, primitives: Primitives, trees: Forest, parents: Ints, settings: PairSettings
+) -> Forest:
+    """The parents' expressions, each mutated or not, independently of its partner."""
+    mutants = mutate(rng, primitives, trees, parents, settings.mutation_depth, settings.max_depth)
+    if settings.expression_mutation_rate == 1:
+        return mutants
+    mutated = uniforms(rng, len(parents)) < settings.expression_mutation_rate
+    chosen = np.where(mutated, trees.n_trees + np.arange(len(parents)), parents)
+    return join(trees, mutants).take(chosen)
+
+
+def evaluate_pairs(
+    rows: TrainingSet,
     trees: Forest,
     settings: GeometrySettings,
-    delta_k: float = -1.0,
+    delta_k: float = _NO_REJECTION,
     diversity: str | None = None,
+    reject_minus_one: bool = False,
 ) -> Pairs:
     """Each pair's traits. k is NaN if it is within `delta_k` of 0 or 1, or is not finite."""
     count = trees.n_trees // 2
     step = max(_FEWEST_PAIRS, _HELD_OUTPUTS // (2 * len(rows)))
-    options = settings.k_estimate == "median", settings.fold_angle, float(delta_k)
-    spread = [None, "between", "within"].index(diversity)
+    options = settings.k_estimate == "median", settings.fold_angle, float(delta_k), reject_minus_one
 
     def traits(first: int) -> Floats:
         last = min(first + step, count)
         some = trees if count <= step else trees.take(np.arange(2 * first, 2 * last))
-        data = rows.target, rows.gain, rows.shares, rows.counts, rows.unit
-        outputs = evaluate_rows(program(some), rows.columns, 0, len(rows))
-        return _traits(outputs, *data, *options, spread)
+        data = rows.target, rows.error_scale, rows.weights, rows.integer_weights, rows.unit
+        return _traits(evaluate(some, rows.columns), *data, *options, _DIVERSITIES.index(diversity))
 
     return Pairs(trees, np.concatenate(rows.map(traits, range(0, count, step))))
 
 
 @kernel
 def estimate_k(
-    a: Floats, b: Floats, counts: Ints, by_median: bool, delta_k: float, scratch: Floats
+    a: Floats, b: Floats, row_weights: Ints, by_median: bool, delta_k: float, scratch: Floats
 ) -> float:
     """The k of `a = k * b` for two finite error vectors, or NaN if the rejection rule bars it."""
     if by_median:
         total = under_zero = past_zero = under_one = past_one = 0
         for i in range(len(a)):
             ratio = scratch[i] = 0.0 if b[i] == 0.0 else a[i] / b[i]
-            total += counts[i]
-            under_zero += counts[i] * (ratio < -delta_k)
-            past_zero += counts[i] * (ratio > delta_k)
-            under_one += counts[i] * (ratio < 1.0 - delta_k)
-            past_one += counts[i] * (ratio > 1.0 + delta_k)
+            total += row_weights[i]
+            under_zero += row_weights[i] * (ratio < -delta_k)
+            past_zero += row_weights[i] * (ratio > delta_k)
+            under_one += row_weights[i] * (ratio < 1.0 - delta_k)
+            past_one += row_weights[i] * (ratio > 1.0 + delta_k)
         # Most rejections show in these counts, which cost far less than the median.
         if 2 * min(max(under_zero, past_zero), max(under_one, past_one)) < total:
             return np.nan
-        k = median(scratch, counts, total)
+        k = median(scratch, row_weights, total)
     else:
         for i in range(len(a)):
             scratch[i] = a[i] - b[i]
@@ -125,52 +181,58 @@ def estimate_k(
 def _traits(
     outputs: Floats,
     target: Floats,
-    gain: Floats,
-    shares: Floats,
-    counts: Ints,
+    error_scale: Floats,
+    weights: Floats,
+    row_weights: Ints,
     unit: float,
     by_median: bool,
     fold_angle: bool,
     delta_k: float,
-    spread: int,
+    reject_minus_one: bool,
+    diversity: int,
 ) -> Floats:
     n = len(target)
-    traits = np.zeros((len(outputs) // 2, 6))
+    traits = np.zeros((len(outputs) // 2, DEVIATION_B + 1))
     a, b, scratch = np.empty(n), np.empty(n), np.empty(n)
     for pair in range(len(traits)):
         first, second, trait = outputs[2 * pair], outputs[2 * pair + 1], traits[pair]
         for i in range(n):
-            a[i] = (first[i] - target[i]) * gain[i]
+            a[i] = (first[i] - target[i]) * error_scale[i]
         for i in range(n):
-            b[i] = (second[i] - target[i]) * gain[i]
+            b[i] = (second[i] - target[i]) * error_scale[i]
         length_a, length_b = np.sqrt(dot(a, a)), np.sqrt(dot(b, b))
-        trait[ERROR_A] = length_a * unit if length_a < 1e150 else np.inf
-        trait[ERROR_B] = length_b * unit if length_b < 1e150 else np.inf
+        trait[ERROR_A] = length_a * unit if length_a < LONGEST_ERROR else np.inf
+        trait[ERROR_B] = length_b * unit if length_b < LONGEST_ERROR else np.inf
         trait[K], trait[COSINE], trait[ERROR] = np.nan, -1.0, min(trait[ERROR_A], trait[ERROR_B])
-        if not (length_a < 1e150 and length_b < 1e150):
+        if not (length_a < LONGEST_ERROR and length_b < LONGEST_ERROR):
             continue
         cosine = dot(a, b) / (length_a * length_b) if length_a * length_b else 1.0
         trait[COSINE] = min(1.0, abs(cosine) if fold_angle else cosine)
-        k = trait[K] = estimate_k(a, b, counts, by_median, delta_k, scratch)
-        if k == k and k != 1.0:
+        k = estimate_k(a, b, row_weights, by_median, delta_k, scratch)
+        k = trait[K] = np.nan if reject_minus_one and abs(k + 1.0) <= delta_k else k
+        if not np.isnan(k) and k != 1.0:
             # The same arithmetic as the model's own, so that the error is the model's too.
             weight_a, weight_b = 1.0 / (1.0 - k), -k / (1.0 - k)
             for i in range(n):
-                scratch[i] = (weight_a * first[i] + weight_b * second[i] - target[i]) * gain[i]
+                scratch[i] = (weight_a * first[i] + weight_b * second[i] - target[i]) * error_scale[
+                    i
+                ]
             error = np.sqrt(dot(scratch, scratch)) * unit
             trait[ERROR] = error if error < np.inf else np.inf
-        if spread == 1:  # two numbers' standard deviation is half their distance
+        if diversity == _BETWEEN:  # two numbers' standard deviation is half their distance
             for i in range(n):
                 scratch[i] = abs(first[i] - second[i])
-            trait[DIVERSITY] = dot(scratch, shares) / 2
-        elif spread == 2:
-            trait[DIVERSITY] = min(_deviation(first, shares, a), _deviation(second, shares, b))
+            trait[DIVERSITY] = dot(scratch, weights) / 2
+        elif diversity == _WITHIN:
+            trait[DEVIATION_A] = _deviation(first, weights, scratch)
+            trait[DEVIATION_B] = _deviation(second, weights, scratch)
+            trait[DIVERSITY] = min(trait[DEVIATION_A], trait[DEVIATION_B])
     return traits
 
 
 @kernel
-def _deviation(values: Floats, shares: Floats, scratch: Floats) -> float:
-    mean = dot(values, shares)
+def _deviation(values: Floats, weights: Floats, scratch: Floats) -> float:
+    mean = dot(values, weights)
     for i in range(len(values)):
         scratch[i] = (values[i] - mean) ** 2
-    return np.sqrt(dot(scratch, shares))
+    return np.sqrt(dot(scratch, weights))

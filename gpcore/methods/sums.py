@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpcore.compiled import Floats, Ints, kernel
-from gpcore.expression.forest import Forest, join
-from gpcore.expression.model import Model
-from gpcore.methods.rows import Rows
+from gpcore.engine.compiled import Floats, Ints, kernel
+from gpcore.engine.forest import Forest, join
+from gpcore.model.model import Model
+from gpcore.search.training_set import TrainingSet
 
-_WORTH_SETTLING = 16  # terms
+_WORTH_FACTORING_OUT = 16  # terms
 Entries = tuple[Ints, Ints, Floats]  # the starts, numbers and weights of `Sums`
 
 
-class Births(NamedTuple):
+class Offspring(NamedTuple):
     """Child i is `blend[i]` × mother + the rest × father + `steps[i]` × term i."""
 
     mothers: Ints
@@ -47,17 +47,17 @@ class Sums(NamedTuple):
     def _entries(self) -> Entries:
         return self.starts, self.numbers, self.weights
 
-    def after(self, births: Births) -> "Sums":
+    def after(self, offspring: Offspring) -> "Sums":
         """The children's sums. Terms that none of them uses are dropped."""
-        starts, numbers, weights = _inherit(self._entries, self.terms.n_trees, *births[:4])
-        terms = join(self.terms, births.terms)
+        starts, numbers, weights = _inherit(self._entries, self.terms.n_trees, *offspring[:4])
+        terms = join(self.terms, offspring.terms)
         children = Sums(self.common, self.common_weights, terms, starts, numbers, weights)
-        if (settled := _n_shared(starts, numbers, weights)) >= _WORTH_SETTLING:
-            children = children._settle(settled)
+        if (n_shared := _n_shared(starts, numbers, weights)) >= _WORTH_FACTORING_OUT:
+            children = children._factor_out(n_shared)
         alive, numbers = _renumber(children.numbers, terms.n_trees)
         return children._replace(terms=terms.take(alive), numbers=numbers)
 
-    def _settle(self, count: int) -> "Sums":
+    def _factor_out(self, count: int) -> "Sums":
         """Make everybody's first entries common, or each generation would copy them."""
         own = np.ones(len(self.numbers), bool)
         own[self.starts[:-1, None] + np.arange(count)] = False
@@ -70,7 +70,7 @@ class Sums(NamedTuple):
             self.weights[own],
         )
 
-    def model(self, rows: Rows, index: int) -> Model:
+    def model(self, rows: TrainingSet, index: int) -> Model:
         own = slice(self.starts[index], self.starts[index + 1])
         weights = np.concatenate([self.common_weights, self.weights[own]])
         return rows.model(join(self.common, self.terms.take(self.numbers[own])), weights)
@@ -79,6 +79,7 @@ class Sums(NamedTuple):
         """Each individual's outputs, from those of `self.common` and `self.terms`."""
         return _weighted_sums(common, self.common_weights, terms, self._entries)
 
+    @property
     def mean_size(self) -> float:
         common = _n_nodes(self.common.offsets, np.arange(self.common.n_trees), self.common_weights)
         own = _n_nodes(self.terms.offsets, self.numbers, self.weights)
@@ -91,12 +92,12 @@ def _inherit(
 ) -> Entries:
     """Each child's entries: its parents', merged, then its own term, numbered from `n_terms`."""
     starts, numbers, weights = entries
-    room = len(mothers)
+    capacity = len(mothers)
     for child in range(len(mothers)):
-        room += starts[mothers[child] + 1] - starts[mothers[child]]
-        room += starts[fathers[child] + 1] - starts[fathers[child]] if blend[child] < 1.0 else 0
+        capacity += starts[mothers[child] + 1] - starts[mothers[child]]
+        capacity += starts[fathers[child] + 1] - starts[fathers[child]] if blend[child] < 1.0 else 0
     ends, end = np.zeros(len(mothers) + 1, np.int64), 0
-    new_numbers, new_weights = np.empty(room, np.int64), np.empty(room)
+    new_numbers, new_weights = np.empty(capacity, np.int64), np.empty(capacity)
     for child in range(len(mothers)):
         share, m, f = blend[child], starts[mothers[child]], starts[fathers[child]]
         m_stop, f_stop = starts[mothers[child] + 1], starts[fathers[child] + 1] if share < 1 else f

@@ -5,16 +5,16 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from gpcore.compiled import Codes, Floats, kernel
-from gpcore.expression.evaluator import evaluate
-from gpcore.expression.forest import Forest, plant
-from gpcore.expression.operators import ARITIES, FIRST_VARIABLE
-from gpcore.methods.rows import Rows
-from gpcore.pareto.accuracy import USELESS, Target, loss
-from gpcore.pareto.search import Formulas, ParetoSettings
+from gpcore.engine.compiled import Codes, Floats
+from gpcore.engine.evaluator import evaluate
+from gpcore.engine.forest import Forest
+from gpcore.engine.operators import ARITIES, FIRST_VARIABLE
+from gpcore.pareto.accuracy import USELESS, losses_of
+from gpcore.pareto.pareto_gp import Formulas, ParetoSettings
+from gpcore.search.training_set import TrainingSet
 
 
-def exact_front(rows: Rows, settings: ParetoSettings) -> pd.DataFrame:
+def exact_front(rows: TrainingSet, settings: ParetoSettings) -> pd.DataFrame:
     """The front over all formulas within the settings' limits that hold no constant.
 
     Each two further nodes multiply their number by about 70: seven nodes take a second.
@@ -25,11 +25,11 @@ def exact_front(rows: Rows, settings: ParetoSettings) -> pd.DataFrame:
     for group in all_trees(operators, len(rows.columns), settings.max_size, settings.max_depth):
         energies = formulas.task.costs[np.minimum(group, FIRST_VARIABLE)].sum(axis=1)
         parts = np.array_split(group, 1 + len(group) * len(rows) // 10**6)
-        errors = np.concatenate([_errors(target, _outputs(part, rows)) for part in parts])
+        errors = np.concatenate([losses_of(target, _outputs(part, rows)) for part in parts])
         order = np.lexsort([errors, energies])
         # The trees of a group share a size, so only those that beat every cheaper one can count.
         records = np.diff(np.fmin.accumulate(np.r_[USELESS, errors[order]])) < 0
-        trees += [plant([tree]) for tree in group[order[records]].tolist()]
+        trees += [Forest.from_postfix([tree]) for tree in group[order[records]].tolist()]
         losses += errors[order[records]].tolist()
     return formulas.front(trees, losses)
 
@@ -51,14 +51,6 @@ def all_trees(operators: Codes, n_variables: int, max_size: int, max_depth: int)
     return list(trees.values())
 
 
-def _outputs(trees: Codes, rows: Rows) -> Floats:
+def _outputs(trees: Codes, rows: TrainingSet) -> Floats:
     ends = np.arange(len(trees) + 1) * trees.shape[1]
     return evaluate(Forest(trees.ravel(), ends, np.empty(0)), rows.columns)
-
-
-@kernel
-def _errors(target: Target, outputs: Floats) -> Floats:
-    errors = np.empty(len(outputs))
-    for i in range(len(outputs)):
-        errors[i] = loss(target, outputs[i])
-    return errors

@@ -1,7 +1,8 @@
 """How a point in the unit cube becomes a formula.
 
 A gene per place in a full binary tree, in heap order, picks that place's symbol. Genes under a
-terminal, or to the right under a unary operator, are unused. The last genes are the constants.
+terminal, or to the right under a unary operator, are not expressed.
+The last genes are the constants.
 """
 
 from collections.abc import Sequence
@@ -9,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpcore.compiled import Codes, Floats, Ints, kernel
-from gpcore.expression.forest import Forest, arity
-from gpcore.expression.operators import FIRST_VARIABLE, operator_codes
+from gpcore.engine.compiled import Codes, Floats, Ints, inlined, kernel
+from gpcore.engine.forest import Forest, arity
+from gpcore.engine.operators import FIRST_VARIABLE, operator_codes
 
 CONSTANT_LIMIT = 2.0
-_UNUSED = np.iinfo(np.int32).min
+UNEXPRESSED = np.iinfo(np.int32).min
 
 
 class Genome(NamedTuple):
@@ -42,15 +43,15 @@ def genome(operators: Sequence[str], n_variables: int, n_constants: int, depth: 
 
 
 @kernel
-def decode(genome: Genome, genes: Floats) -> tuple[Codes, Floats]:
-    """A tree's postfix codes and its constants."""
+def express(genome: Genome, genes: Floats) -> Codes:
+    """The symbol at each place, in heap order."""
     operators, n_variables, n_constants, postfix = genome
     n_places, n_terminals = len(postfix), n_variables + n_constants
-    symbols, codes = np.empty(n_places, np.int32), np.empty(n_places, np.int32)
+    symbols = np.empty(n_places, np.int32)
     for place in range(n_places):
         gene, inner = genes[place], place < n_places // 2
         if place and arity(symbols[(place - 1) // 2]) < 2 - place % 2:
-            symbols[place] = _UNUSED
+            symbols[place] = UNEXPRESSED
         # Operators get half of the range however many columns there are. With the paper's seven
         # operators, four measures and three constants, every symbol is then equally likely.
         elif inner and gene < 0.5:
@@ -58,12 +59,24 @@ def decode(genome: Genome, genes: Floats) -> tuple[Codes, Floats]:
         else:
             pick = min(int((2.0 * gene - 1.0 if inner else gene) * n_terminals), n_terminals - 1)
             symbols[place] = FIRST_VARIABLE + pick if pick < n_variables else n_variables - 1 - pick
-    size = 0
-    for place in postfix:
-        if symbols[place] != _UNUSED:
+    return symbols
+
+
+@inlined
+def constant(genome: Genome, genes: Floats, number: int) -> float:
+    """It has three decimals, so that a formula prints short and exact."""
+    value = CONSTANT_LIMIT * (2.0 * genes[len(genome.postfix) + number] - 1.0)
+    return np.floor(1000.0 * value + 0.5) / 1000.0
+
+
+@kernel
+def decode(genome: Genome, genes: Floats) -> tuple[Codes, Floats]:
+    """A tree's postfix codes and its constants."""
+    symbols, size = express(genome, genes), 0
+    codes, constants = np.empty(len(symbols), np.int32), np.empty(genome.n_constants)
+    for place in genome.postfix:
+        if symbols[place] != UNEXPRESSED:
             codes[size], size = symbols[place], size + 1
-    constants = np.empty(n_constants)
-    for j in range(n_constants):  # three decimals, so that a formula prints short and exact
-        value = CONSTANT_LIMIT * (2.0 * genes[n_places + j] - 1.0)
-        constants[j] = np.floor(1000.0 * value + 0.5) / 1000.0
+    for number in range(genome.n_constants):
+        constants[number] = constant(genome, genes, number)
     return codes[:size], constants

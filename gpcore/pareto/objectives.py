@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpcore.compiled import Floats, addressable
 from gpcore.energy.costs import Costs
-from gpcore.expression.evaluator import run
-from gpcore.expression.operators import FIRST_VARIABLE
-from gpcore.expression.program import assign_slots, distinct_steps
-from gpcore.methods.rows import Rows
+from gpcore.engine.compiled import Floats, addressable
+from gpcore.engine.evaluator import run
+from gpcore.engine.operators import FIRST_VARIABLE
+from gpcore.engine.program import compile_trees
 from gpcore.pareto.accuracy import Target, loss, target
 from gpcore.pareto.genome import Genome, decode
+from gpcore.search.training_set import TrainingSet
 
 # A formula that breaks a limit has this, plus its excess, as every objective. So it loses to any
 # feasible one and to any with less excess, and no optimiser needs to know about constraints.
@@ -27,19 +27,19 @@ class Task(NamedTuple):
     units: Floats  # each objective is divided by its own, since some optimisers compare them
 
 
-def task(rows: Rows, genome: Genome, metric: str, costs: Costs, max_size: int) -> Task:
+def task(rows: TrainingSet, genome: Genome, metric: str, costs: Costs, max_size: int) -> Task:
     """Units are about the worst values on a front: the best column's loss, the largest formula."""
-    goal, prices = target(rows, metric), costs.femtojoules
-    alone = np.fmin.reduce([1.0, *(loss(goal, column) for column in rows.columns)])
-    typical_node = (prices[genome.operators].mean() + prices[FIRST_VARIABLE]) / 2
-    units = np.array([max(alone, 0.01), max_size, max_size * typical_node])
-    return Task(genome, rows.columns, goal, prices, int(max_size), units)
+    goal, node_costs = target(rows, metric), costs.by_code
+    best_column = np.fmin.reduce([1.0, *(loss(goal, column) for column in rows.columns)])
+    typical_node = (node_costs[genome.operators].mean() + node_costs[FIRST_VARIABLE]) / 2
+    units = np.array([max(best_column, 0.01), max_size, max_size * typical_node])
+    return Task(genome, rows.columns, goal, node_costs, int(max_size), units)
 
 
 @addressable
 def objectives(task: Task, genes: Floats) -> Floats:
     """A formula at a time, so that it costs the same whether children come singly or together."""
-    columns, n_rows, no_aim = task.columns, task.columns.shape[1], task.columns[:0]
+    columns, n_rows, no_scoring = task.columns, task.columns.shape[1], task.columns[:0]
     values, outputs = np.empty((len(genes), 3)), np.empty((1, n_rows))
     ends = np.zeros(2, np.int64)
     for i in range(len(genes)):
@@ -47,8 +47,8 @@ def objectives(task: Task, genes: Floats) -> Floats:
         excess, error, energy = max(len(codes) - task.max_size, 0), np.nan, 0.0
         if not excess:
             ends[1] = len(codes)
-            steps = distinct_steps(codes, ends)
-            run(steps, assign_slots(steps), constants, columns, ends[0], n_rows, outputs, no_aim)
+            steps, n_registers, _, _ = compile_trees(codes, ends)
+            run(steps, n_registers, constants, columns, ends[0], n_rows, outputs, no_scoring)
             error = loss(task.target, outputs[0])
         for code in codes:
             energy += task.costs[min(max(code, -1), FIRST_VARIABLE)]

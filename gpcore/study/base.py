@@ -6,19 +6,22 @@ from functools import cached_property
 from importlib import import_module
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
-from gpcore.errors import unknown
+from gpcore.errors import InputError, unknown
+from gpcore.files import bundled
 from gpcore.study.parameters import Parameters
 from gpcore.study.report import Report
 from gpcore.study.runner import run
 from gpcore.study.task import Result, Task
 from gpcore.study.workspace import Workspace
 
-STUDIES = {"alignment": "Alignment", "similarity": "Similarity", "beyond": "Beyond"}
 P = TypeVar("P", bound=Parameters)
 
 
 class Study(Generic[P]):
-    name: ClassVar[str]
+    """A folder of notebooks is a study if its `study.py` defines a subclass of this."""
+
+    name: ClassVar[str]  # the folder's
+    is_replication: ClassVar[bool] = False  # `gpcore reproduce` runs these unless told otherwise
     parameter_type: ClassVar[type[Any]]
 
     def __init__(self, given: Mapping[str, Any] | None = None, workspace: Workspace | None = None):
@@ -50,7 +53,14 @@ class Study(Generic[P]):
         return Report(self.workspace.figures(self.name))
 
 
+def study_names() -> list[str]:
+    return sorted(path.parent.name for path in bundled("notebooks").glob("*/study.py"))
+
+
 def study_type(name: str) -> type[Study[Any]]:
-    if name not in STUDIES:
-        raise unknown("study", name, STUDIES)
-    return getattr(import_module(f"gpcore.study.{name}"), STUDIES[name])
+    if name not in study_names():
+        raise unknown("study", name, study_names())
+    for found in vars(import_module(f"gpcore.studies.{name}.study")).values():
+        if isinstance(found, type) and issubclass(found, Study) and vars(found).get("name") == name:
+            return found
+    raise InputError(f"notebooks/{name}/study.py defines no Study whose name is {name!r}.")

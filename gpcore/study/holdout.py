@@ -1,32 +1,21 @@
 """One run of a regression method: fit on one part of a table, and score on the rest."""
 
-import math
 import time
 import warnings
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import train_test_split
 
-from gpcore.estimators.base import Evolver
-from gpcore.expression.evaluator import evaluate
-from gpcore.expression.schema import Schema
+from gpcore.engine.evaluator import evaluate
+from gpcore.engine.reductions import rmse
+from gpcore.model.schema import Schema
+from gpcore.search.evolver import Evolver
 from gpcore.study.task import Data, Result
 
 _LONGEST_FORMULA = 200  # nodes; a longer one is not stored
-
-
-def rmse(predicted: Any, target: Any) -> float:
-    """Summed exactly, so that it is the same on every processor. NaN counts as infinite."""
-    with np.errstate(all="ignore"):
-        errors = np.abs(np.asarray(predicted, float) - np.asarray(target, float))
-        if not np.isfinite(errors).all():
-            return math.inf
-        unit = math.ldexp(1.0, max(math.frexp(errors.max())[1] - 1, -1000))
-    return math.sqrt(math.fsum(np.square(errors / unit).tolist()) / len(errors)) * unit
 
 
 def split(data: Data, seed: int, test_size: float) -> list[Any]:
@@ -71,12 +60,15 @@ def holdout_run(
 def _follow(estimator: Evolver, X_train: Any, X_test: Any, y_train: Any, y_test: Any) -> Result:
     """Fit, scoring each generation's model from outside: the search never sees the test rows."""
     curves, columns, y_test = defaultdict(list), None, y_test.to_numpy()
-    seconds = -time.thread_time()
+    seconds, scored = -time.thread_time(), None
     for generation in estimator.evolve(X_train, y_train):
         seconds += time.thread_time()
         model = generation.model
         columns = model.schema.encode(X_test) if columns is None else columns
-        curves["test_rmse"].append(rmse(evaluate(model.tree, columns)[0], y_test))
+        formula = model.tree.codes.tobytes(), model.tree.constants.tobytes()
+        if formula != scored:  # the best model often stays for many generations
+            scored, error = formula, rmse(evaluate(model.tree, columns)[0], y_test)
+        curves["test_rmse"].append(error)
         curves["size"].append(model.size)
         seconds -= time.thread_time()
     model = estimator.model_

@@ -1,12 +1,15 @@
 """The look that all figures share."""
 
 import zlib
+from collections import Counter
 from collections.abc import Sequence
+from string import ascii_lowercase
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
+from matplotlib import patheffects
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
@@ -32,6 +35,8 @@ _METHODS = {
     "esagp1": ("ESAGP-1", PALETTE[5]),
     "esagp2": ("ESAGP-2", PALETTE[6]),
     "pogp": ("POGP", PALETTE[7]),
+    "nested_align_0": ("Nested_Align_0", "#661100"),
+    "stgp_scaled": ("Standard GP, scaled", "#117733"),
     "pareto": ("ParetoGP", "#AA4499"),
     "multi_align": ("MultiAlign", PALETTE[8]),
     "ensemble": ("PrunedEnsemble", PALETTE[9]),
@@ -73,16 +78,38 @@ def literal(text: str) -> str:
 
 
 def panels(
-    count: int = 1, columns: int = 2, size: tuple[float, float] = (4.8, 3.2), **options: Any
+    count: int = 1,
+    columns: int = 2,
+    size: tuple[float, float] = (4.8, 3.2),
+    letters: bool = True,
+    **options: Any,
 ) -> tuple[Figure, list[Any]]:
-    """A figure of `count` axes, each of `size` inches. `options` go to each axes."""
+    """A figure of `count` axes, each of `size` inches. `options` go to each axes.
+
+    Several panels are lettered (a), (b) and so on, unless `letters` is false.
+    """
     columns = min(columns, count)
     rows = -(-count // columns)
     with mpl.rc_context(_STYLE):
         figure = Figure(
             figsize=(max(size[0] * columns, 6.4), size[1] * rows + 0.8), layout="constrained"
         )
-        return figure, [figure.add_subplot(rows, columns, i + 1, **options) for i in range(count)]
+        all_axes = [figure.add_subplot(rows, columns, i + 1, **options) for i in range(count)]
+    if letters and 1 < count <= len(ascii_lowercase):
+        for axes, letter in zip(all_axes, ascii_lowercase, strict=False):
+            # Tied to the title's corner, so that no title can run into it.
+            axes.annotate(
+                f"({letter})",
+                xy=(0, 0),
+                xycoords=axes.title,
+                xytext=(-4, 0),
+                textcoords="offset points",
+                ha="right",
+                va="bottom",
+                fontsize=11,
+                fontweight="bold",
+            )
+    return figure, all_axes
 
 
 def legend_below(figure: Figure, columns: int = 4) -> None:
@@ -119,3 +146,55 @@ def boxes(axes: Any, samples: Sequence[Any], names: Sequence[str], shades: Seque
         axes.plot(sample, row + np.linspace(-0.2, 0.2, len(sample)), ".", color=shade, markersize=3)
     axes.set_yticks(range(len(names)), [literal(name) for name in names])
     axes.set_ylim(len(names) - 0.5, -0.5)
+
+
+def off_scale(axes: Any, values: Any, at: float, shade: str, along: str = "x") -> int:
+    """Mark the values beyond either end of an axis with an arrowhead and their count.
+
+    Call it once the limits are set. `at` is the place on the other axis, such as a box's row.
+    A value that is not a number counts as too large. Returns how many values are off the scale.
+    """
+    low, high = sorted(axes.get_xlim() if along == "x" else axes.get_ylim())
+    values = np.asarray(values, float)
+    counts = int(np.sum(values < low)), int(np.sum(~(values <= high)))
+    transform = axes.get_yaxis_transform() if along == "x" else axes.get_xaxis_transform()
+    for end, count in enumerate(counts):
+        if not count:
+            continue
+        inwards = 1 - 2 * end
+        if along == "x":
+            place, marker, shift = (end, at), "<>"[end], (6 * inwards, 0)
+            alignment = {"ha": ("left", "right")[end], "va": "center"}
+        else:
+            place, marker, shift = (at, end), "v^"[end], (0, 6 * inwards)
+            alignment = {"ha": "center", "va": ("bottom", "top")[end]}
+        style = {"color": shade, "ms": 6, "clip_on": False, "scalex": False, "scaley": False}
+        axes.plot(*place, marker, transform=transform, **style)
+        _count(axes, str(count), place, shift, xycoords=transform, **alignment)
+    return sum(counts)
+
+
+def boxes_off_scale(axes: Any, samples: Sequence[Any], shades: Sequence[str]) -> int:
+    """`off_scale` for each row of `boxes`."""
+    rows = enumerate(zip(samples, shades, strict=True))
+    return sum(off_scale(axes, sample, row, shade) for row, (sample, shade) in rows)
+
+
+def count_identical(axes: Any, x: Any, y: Any, at_least: int = 2, digits: int = 6) -> None:
+    """Write "×12" beside each spot that several runs share, to so many significant digits.
+
+    Either `x` or `y` may be one number, such as a box's row.
+    """
+    spots = Counter(
+        (float(f"{a:.{digits}g}"), float(f"{b:.{digits}g}"))
+        for a, b in zip(*np.broadcast_arrays(np.ravel(x), np.ravel(y)), strict=True)
+    )
+    for spot, count in spots.items():
+        if count >= at_least and np.isfinite(spot).all():
+            _count(axes, f"×{count}", spot, (4, 3), ha="left", va="bottom")
+
+
+def _count(axes: Any, text: str, place: Any, shift: tuple[int, int], **options: Any) -> None:
+    halo = [patheffects.withStroke(linewidth=2.5, foreground="white")]
+    options |= {"textcoords": "offset points", "fontsize": 8, "path_effects": halo}
+    axes.annotate(text, place, shift, **options)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -15,11 +16,9 @@ from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from gpcore.errors import InputError, unknown
-from gpcore.estimators import registry
-from gpcore.study import regression_plots, statistics
+from gpcore.errors import InputError, NotTested, unknown
+from gpcore.study import registry, regression_plots, statistics
 from gpcore.study.base import Study
-from gpcore.study.claims import NotTested
 from gpcore.study.holdout import holdout_run
 from gpcore.study.parameters import Names, Parameters
 from gpcore.study.plots import label
@@ -38,6 +37,7 @@ BASELINES = {
 }
 PAPER_SETS = ("bioavailability", "toxicity", "ppb", "energy")
 RUN_COLUMNS = ("dataset", "method", "seed", "train_rmse", "test_rmse", "size")
+HISTORY_COLUMNS = (*RUN_COLUMNS[3:], "mean_size", "k", "angle", "top_share", "relative_error")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -109,6 +109,23 @@ class Comparison:
         columns = [*RUN_COLUMNS, "seconds", "formula"]
         return pd.DataFrame(self._results, columns=columns).astype({"size": "Int64"})
 
+    @cached_property
+    def history(self) -> pd.DataFrame:
+        """A row per run and generation. What a method does not record is NaN."""
+        parts = []
+        for dataset, method in product(self.datasets, self.methods):
+            records = self.records(dataset, method)
+            kept = [name for name in HISTORY_COLUMNS if name in records[0].get("curves", {})]
+            curves = {name: self.curves(dataset, method, name) for name in kept}
+            if curves:
+                run_index, generation = np.indices(curves[kept[0]].shape).reshape(2, -1)
+                seed = np.array([record["seed"] for record in records])[run_index]
+                keys = {"dataset": dataset, "method": method, "seed": seed}
+                values = {name: curve.ravel() for name, curve in curves.items()}
+                parts.append(pd.DataFrame({**keys, "generation": generation, **values}))
+        table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+        return table.reindex(columns=[*RUN_COLUMNS[:3], "generation", *HISTORY_COLUMNS])
+
     def records(self, dataset: str, method: str) -> list[Result]:
         found = [r for r in self._results if r["dataset"] == dataset and r["method"] == method]
         if not found:
@@ -162,6 +179,11 @@ class Comparison:
 
 class ComparisonStudy(Study[P]):
     """A study whose main part compares its methods and baselines on its data sets."""
+
+    @property
+    def at_defaults(self) -> bool:
+        """Whether this is the study that the notebooks' prose describes, so that they check it."""
+        return bool(self.parameters.as_dict() == self.parameter_type().as_dict())
 
     @cached_property
     def tables(self) -> list[Data]:

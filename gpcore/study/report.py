@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 from IPython.display import HTML, Image, Markdown
 from matplotlib.figure import Figure
+from pandas.io.formats.style import Styler
 
 from gpcore.escaping import csv_bytes, latex_text
 from gpcore.files import write_atomically
@@ -49,11 +50,11 @@ class Report:
     ) -> HTML:
         """Write `name`.tex, and `name`.csv with `numbers` or else the table unrounded."""
         self.numbers(name, table if numbers is None else numbers)
-        header, *body = _cells(table, formats, bold, latex_text, "\\textbf{{{}}}")
         columns = "".join("r" if numeric else "l" for numeric in _numeric(table))
-        lines = [" & ".join(row) + r" \\" for row in (header, *body)]
-        lines = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", lines[0], r"\hline", *lines[1:]]
-        self.write(f"{name}.tex", "\n".join([*lines, r"\hline", "\\end{tabular}\n"]).encode())
+        styled = _styled(table, formats, bold, latex_text, "\\textbf{{{}}}")
+        rules = [{"selector": f"{at}rule", "props": ":hline;"} for at in ("top", "mid", "bottom")]
+        latex = styled.set_table_styles(rules).to_latex(column_format=columns)
+        self.write(f"{name}.tex", latex.encode())
         return show(table, formats, bold)
 
 
@@ -67,17 +68,12 @@ def show(
     table: pd.DataFrame, formats: Formats | None = None, bold: pd.DataFrame | None = None
 ) -> HTML:
     """A table without its index. `bold` is true at the cells to stress."""
-    header, *body = _cells(table, formats, bold, _html_text, "<b>{}</b>")
-    sides = ["right" if numeric else "left" for numeric in _numeric(table)]
-
-    def row(cells: list[str], tag: str) -> str:
-        pairs = zip(cells, sides, strict=True)
-        return (
-            f"<tr>{''.join(f'<{tag} style={_ALIGN.format(s)}>{c}</{tag}>' for c, s in pairs)}</tr>"
-        )
-
-    rows = "\n".join(row(cells, "td") for cells in body)
-    return HTML(f"<table>\n<thead>{row(header, 'th')}</thead>\n<tbody>\n{rows}\n</tbody>\n</table>")
+    words = [j for j, numeric in enumerate(_numeric(table)) if not numeric]
+    sides = [{"selector": "td, th", "props": "text-align: right"}]
+    sides += [{"selector": f".col{j}", "props": "text-align: left"} for j in words]
+    styled = _styled(table, formats, bold, html_text, "<b>{}</b>").set_table_styles(sides)
+    # Named for its alignment and not at random, so that a rerun gives the same notebook.
+    return HTML(styled.set_uuid("left" + "_".join(map(str, words))).to_html())
 
 
 def say(text: str) -> Markdown:
@@ -87,13 +83,10 @@ def say(text: str) -> Markdown:
 
 def plain(text: object) -> str:
     """Text that Markdown leaves as it is."""
-    return re.sub(r"[\\`*\[\]|#!]|(?<!\w)_|_(?!\w)", r"\\\g<0>", _html_text(str(text)))
+    return re.sub(r"[\\`*\[\]|#!]|(?<!\w)_|_(?!\w)", r"\\\g<0>", html_text(str(text)))
 
 
-_ALIGN = '"text-align:{}"'
-
-
-def _html_text(text: str) -> str:
+def html_text(text: str) -> str:
     # A dollar sign in an element of its own cannot open a formula.
     return html.escape(text, quote=False).replace("$", "<span>$</span>")
 
@@ -108,22 +101,27 @@ def _numeric(table: pd.DataFrame) -> list[bool]:
     return [pd.api.types.is_numeric_dtype(kind) for kind in table.dtypes]
 
 
-def _cells(
+def _styled(
     table: pd.DataFrame,
     formats: Formats | None,
     bold: pd.DataFrame | None,
     escape: Callable[[str], str],
     stress: str,
-) -> list[list[str]]:
-    """The header and rows as escaped text."""
+) -> Any:
+    """A pandas Styler of escaped text.
+
+    Styler's own escaping lets `$` open a formula in HTML and garbles `<` in LaTeX. Its bold type is
+    CSS, which notebook viewers strip. So both are done here.
+    """
     strong = (table.isna() if bold is None else bold).reindex_like(table).eq(True) & table.notna()
-    rows = [[escape(str(name)) for name in table.columns]]
+    rows = []
     for values, flags in zip(table.itertuples(index=False), strong.to_numpy(), strict=True):
         texts = (
             escape(_text(v, (formats or {}).get(c))) for c, v in zip(table, values, strict=True)
         )
         rows.append([stress.format(t) if flag else t for t, flag in zip(texts, flags, strict=True)])
-    return rows
+    cells = pd.DataFrame(rows, columns=[escape(str(name)) for name in table.columns], dtype=object)
+    return Styler(cells, cell_ids=False).hide(axis="index")
 
 
 def _text(value: Any, pattern: str | None) -> str:

@@ -23,17 +23,23 @@ def compared(
 
     `a12` is Vargha and Delaney's effect size: the chance that `first` gives the lower value.
     """
+    from statsmodels.stats.multitest import multipletests  # slow to import, and seldom needed
+
     rows = []
     for first, second in pairs:
         a, b = (
             np.nan_to_num(np.asarray(samples[n], float), nan=1e300, posinf=1e300)
             for n in (first, second)
         )
-        test = stats.wilcoxon if paired else stats.mannwhitneyu
-        p = 1.0 if np.array_equal(a, b) else float(test(a, b).pvalue)
-        a12 = np.mean((a[:, None] < b) + 0.5 * (a[:, None] == b))
-        rows.append((first, second, p, min(1.0, p * len(pairs)), p * len(pairs) < LEVEL, a12))
-    return pd.DataFrame(rows, columns=["first", "second", "p", "p_corrected", "significant", "a12"])
+        rank_sum = stats.mannwhitneyu(b, a)
+        p = 1.0 if np.array_equal(a, b) else (stats.wilcoxon(a, b) if paired else rank_sum).pvalue
+        rows.append((first, second, float(p), rank_sum.statistic / (len(a) * len(b))))
+    tests = pd.DataFrame(rows, columns=["first", "second", "p", "a12"])
+    tests.insert(
+        3, "p_corrected", multipletests(tests["p"], method="bonferroni")[1] if rows else []
+    )
+    tests.insert(4, "significant", tests["p_corrected"] < LEVEL)
+    return tests
 
 
 def lilliefors(sample: Any) -> float:

@@ -1,5 +1,6 @@
 """A run as a pure function of its code, its data and its arguments."""
 
+import dataclasses
 import hashlib
 import inspect
 import json
@@ -7,9 +8,8 @@ import sys
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import cloudpickle
@@ -17,8 +17,9 @@ import pandas as pd
 from threadpoolctl import ThreadpoolController
 
 from gpcore.errors import SearchWarning
-from gpcore.fingerprint import fingerprint
-from gpcore.interrupts import interruptible
+from gpcore.search.interrupts import interruptible
+from gpcore.study.code_digest import code_digest
+from gpcore.study.contents import contents, source_files, with_files_read
 
 Result = dict[str, Any]  # anything that JSON can hold
 
@@ -49,10 +50,13 @@ class Task:
     @cached_property
     def description(self) -> str:
         """Everything that the result depends on."""
-        facts = {"function": self.function, "arguments": dict(self.arguments), "with": libraries()}
-        return json.dumps(facts, default=_describe, sort_keys=True)
+        code: list[Any] = []
+        call = {"function": self.function, "arguments": with_files_read(dict(self.arguments))}
+        facts = json.loads(json.dumps(call, default=partial(_describe, code), sort_keys=True))
+        facts |= {"code": code_digest(*code)[0], "with": libraries()}
+        return json.dumps(facts | {"own source": _own_source(code)}, sort_keys=True)
 
-    @property
+    @cached_property
     def key(self) -> str:
         return hashlib.sha256(self.description.encode()).hexdigest()
 
@@ -63,34 +67,39 @@ def libraries() -> dict[str, str]:
     return {name: version(name) for name in ("numba", "numpy", "scikit-learn")}
 
 
-def _describe(value: Any) -> Any:
+def _describe(code: list[Any], value: Any) -> Any:
+    """What JSON cannot hold. Functions and classes are added to `code`, to be hashed together."""
     if isinstance(value, Data):
         return value.digest
     if inspect.isclass(value) or inspect.isfunction(value):
-        return [value.__module__, value.__qualname__, _code_hash(value)]
+        code += [value] * (value not in code)
+        return f"code {code.index(value)}"
     if hasattr(value, "get_params"):
-        return [type(value), value.get_params(deep=False)]
-    return hashlib.sha256(cloudpickle.dumps(value)).hexdigest()
+        return [type(value), with_files_read(value.get_params(deep=False))]
+    if dataclasses.is_dataclass(value):
+        return [type(value), [getattr(value, f.name) for f in dataclasses.fields(value)]]
+    if isinstance(value, partial):
+        return [value.func, with_files_read(value.args), with_files_read(value.keywords)]
+    return [type(value), hashlib.sha256(cloudpickle.dumps(value)).hexdigest()]
 
 
-def _code_hash(code: Any) -> str:
-    """A hash of a function's or class's code, and of what that code builds on."""
-    digest = hashlib.sha256()
-    for part in getattr(code, "__mro__", [code]):
-        package = part.__module__.partition(".")[0]
-        if package == "gpcore":
-            digest.update(fingerprint(part.__module__).encode())
-        elif package not in {"sklearn", *sys.stdlib_module_names}:
-            digest.update(_own_code(part) + fingerprint("gpcore.blocks").encode())
-    return digest.hexdigest()[:20]
+def _own_source(code: list[Any]) -> list[str | None]:
+    """Hashes of the source of whatever is not gpcore's, scikit-learn's or Python's own.
+
+    Such code may do things that `code_digest` cannot follow, so any edit to it counts.
+    """
+    parts = [part for item in code for part in getattr(item, "__mro__", [item])]
+    own = [part for part in parts if _is_own(part.__module__)]
+    modules = {part.__module__ for part in own} | set(filter(_is_own, code_digest(*code)[1]))
+    interactive = [p for p in own if p.__module__ == "__main__" or "<locals>" in p.__qualname__]
+    return [
+        *map(contents, source_files(modules - {"__main__"})),
+        *(hashlib.sha256(cloudpickle.dumps(part)).hexdigest() for part in interactive),
+    ]
 
 
-def _own_code(code: Any) -> bytes:
-    """A user's code: the Python files in its folder, or what a notebook defined."""
-    home = getattr(sys.modules.get(code.__module__), "__file__", None)
-    if home is None or code.__module__ == "__main__" or "<locals>" in code.__qualname__:
-        return cloudpickle.dumps(code)
-    return b"\0".join(path.read_bytes() for path in sorted(Path(home).parent.glob("*.py")))
+def _is_own(module: str) -> bool:
+    return module.partition(".")[0] not in {"gpcore", "sklearn", *sys.stdlib_module_names}
 
 
 def perform(function: Callable[..., Result], arguments: Mapping[str, Any]) -> Result:

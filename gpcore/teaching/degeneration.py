@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from IPython.display import Image
 
-from gpcore.methods.align import criteria
+from gpcore.methods.nested_align import criteria
 from gpcore.methods.pairs import COSINE, DIVERSITY, ERROR, ERROR_A, ERROR_B, K, Pairs, degrees
-from gpcore.methods.selection import nested_chances
+from gpcore.search.selection import nested_probabilities
 from gpcore.study.plots import band, colour, label, panels, quartiles
 from gpcore.teaching.shapes import BLUE, ORANGE, finished, spoke
 
@@ -61,7 +61,7 @@ def runs(histories: dict[str, Sequence[pd.DataFrame]]) -> Image:
 def _chances(pairs: Pairs, size: int) -> list[Any]:
     """Every pair's chance to come through no layer, one layer, and so on up to all five."""
     ranks = np.ascontiguousarray(criteria(pairs))
-    return [nested_chances(ranks[:count], size) for count in range(len(ranks) + 1)]
+    return [nested_probabilities(ranks[:count], size) for count in range(len(ranks) + 1)]
 
 
 def layers(pairs: Pairs, size: int = 10) -> Image:
@@ -72,7 +72,7 @@ def layers(pairs: Pairs, size: int = 10) -> Image:
         axes.bar(np.arange(len(order)) + 1, chances[order], width=1.0, color=BLUE)
         axes.set(title=title, ylim=(0, max(0.1, 1.1 * chances.max())))
     figure.supxlabel("The pairs, from the best model to the worst", size=10)
-    figure.supylabel("Chance to have come through", size=10)
+    figure.supylabel("Probability to have come through", size=10)
     return finished(figure, f"Who is left in a nested tournament with layers of {size}")
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from IPython.display import Image
 
-from gpcore.expression.model import Model
+from gpcore.model.model import Model
 from gpcore.study.plots import panels
 from gpcore.teaching.shapes import BLUE, GREEN, GREY, ORANGE, finished, spoke, star
 

@@ -5,11 +5,11 @@ import pandas as pd
 from IPython.display import Image
 from scipy.special import expit
 
-from gpcore.expression.chance import seeded
-from gpcore.expression.evaluator import evaluate
-from gpcore.expression.model import Model
-from gpcore.expression.operators import ARITHMETIC
-from gpcore.expression.variation import grow, mutate, primitives
+from gpcore.engine.evaluator import evaluate
+from gpcore.engine.operators import ARITHMETIC
+from gpcore.engine.rng import seeded
+from gpcore.engine.variation import grow, mutate, primitives
+from gpcore.model.model import Model
 from gpcore.study.plots import PALETTE, colour, label, panels
 from gpcore.teaching.shapes import finished
 

@@ -9,7 +9,7 @@ from IPython.display import Image
 from gpcore.energy.costs import Costs, model_energy
 from gpcore.energy.measure import measure_formula
 from gpcore.energy.meters import Meter
-from gpcore.expression.parser import parse
+from gpcore.model.model import parse
 from gpcore.study.plots import band, panels, quartiles
 from gpcore.teaching.shapes import BLUE, GREY, ORANGE, finished
 

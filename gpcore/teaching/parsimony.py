@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from IPython.display import Image
 
-from gpcore.methods.generation import Generation
+from gpcore.search.generation import Generation
 from gpcore.study.plots import panels
 from gpcore.teaching import trees
 from gpcore.teaching.shapes import BLUE, GREY, RED, finished

@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 from IPython.display import Image
 
-from gpcore.expression.evaluator import evaluate
-from gpcore.expression.forest import plant, subtree_start
-from gpcore.expression.model import Model
-from gpcore.expression.parser import parse
-from gpcore.methods.generation import Generation
+from gpcore.engine.evaluator import evaluate
+from gpcore.engine.forest import Forest, subtree_start
+from gpcore.model.model import Model, parse
+from gpcore.search.generation import Generation
 from gpcore.study.plots import panels
 from gpcore.teaching.shapes import BLUE, GREY, finished
 
@@ -22,7 +21,7 @@ def crossover(mother: str, father: str, cut: int = 2, graft: int = 3) -> Image:
     lost, gained = _subtree(host, cut), _subtree(donor, graft)
     nodes = host.tree.nodes()
     nodes[lost.start : lost.stop] = donor.tree.nodes()[gained.start : gained.stop]
-    child = Model(plant([nodes]), np.ones(1), host.schema)
+    child = Model(Forest.from_postfix([nodes]), np.ones(1), host.schema)
     marks = lost, gained, range(lost.start, lost.start + len(gained))
     figure, axes = panels(3, columns=3, size=(3.0, 2.2))
     family = {"Mother": host, "Father": donor, "Child": child}

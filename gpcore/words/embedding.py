@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpcore.compiled import Floats
+from gpcore.engine.compiled import Floats
 from gpcore.errors import InputError
 
 MODEL = "Xenova/all-MiniLM-L6-v2"

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from gpcore.errors import DataWarning, InputError
-from gpcore.expression.model import Model
+from gpcore.model.model import Model
 from gpcore.words.measures import NAMES, PAPER_MEASURES, measures
 from gpcore.words.wordnet import UnknownWord
 
@@ -18,7 +18,7 @@ FORMULA = Path(__file__).with_name("formula.json")
 @cache
 def shipped_model() -> Model:
     """A small formula over the paper's four measures, from 0 (unlike) to 1 (synonyms)."""
-    from gpcore.expression.model_file import load
+    from gpcore.model.model import load
 
     return load(FORMULA)
 

@@ -11,13 +11,12 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from gpcore.compiled import Floats
+from gpcore.engine.compiled import Floats
+from gpcore.engine.rng import Rng, seeded, uniforms
 from gpcore.errors import unknown
-from gpcore.expression.chance import Rng, seeded, uniforms
 from gpcore.pareto.optimisers.cellde import cellde
 from gpcore.pareto.optimisers.cmaes import cmaes
 from gpcore.pareto.optimisers.cmaes_igel import cmaes_igel
-from gpcore.pareto.optimisers.common.dominance import non_dominated
 from gpcore.pareto.optimisers.common.populations import take
 from gpcore.pareto.optimisers.dbea import dbea
 from gpcore.pareto.optimisers.gde3 import gde3
@@ -27,11 +26,13 @@ from gpcore.pareto.optimisers.nsga2 import nsga2
 from gpcore.pareto.optimisers.nsga3 import nsga3
 from gpcore.pareto.optimisers.paes import paes
 from gpcore.pareto.optimisers.problem import Population, Problem, Settings, State
+from gpcore.pareto.optimisers.random_search import random_search
 from gpcore.pareto.optimisers.smpso import smpso
+from gpcore.search.dominance import non_dominated
 from gpcore.validation import annotations, checked
 
-_ALL = (cellde, cmaes, dbea, gde3, moead, msops, nsga2, nsga3, paes, smpso, cmaes_igel)
-OPTIMISERS = {optimiser.__name__: optimiser for optimiser in _ALL}
+_PAPERS = (cellde, cmaes, dbea, gde3, moead, msops, nsga2, nsga3, paes, smpso)
+OPTIMISERS = {each.__name__: each for each in (*_PAPERS, cmaes_igel, random_search)}
 
 
 def minimise(

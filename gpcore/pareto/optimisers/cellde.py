@@ -6,33 +6,30 @@ from typing import Any
 
 import numpy as np
 
-from gpcore.compiled import Ints, kernel
-from gpcore.expression.chance import Rng, below, shuffled
+from gpcore.engine.compiled import Ints, kernel
+from gpcore.engine.rng import Rng, permutation, randint
 from gpcore.pareto.optimisers.common.directions import squared_distances
-from gpcore.pareto.optimisers.common.dominance import (
-    DOMINATED,
-    DOMINATES,
-    duel,
-    non_dominated,
-    offered,
-    relation,
-    standing,
-)
 from gpcore.pareto.optimisers.common.populations import copied, joined, put, take, without
-from gpcore.pareto.optimisers.common.variation import differential
+from gpcore.pareto.optimisers.common.ranking import (
+    binary_tournament,
+    rank_and_crowding,
+    update_archive,
+)
+from gpcore.pareto.optimisers.common.variation import de_trial
 from gpcore.pareto.optimisers.problem import Evaluate, Population, Problem, Rates, Settings, State
+from gpcore.search.dominance import DOMINATED, DOMINATES, compare_dominance, non_dominated
 
 
 def cellde(problem: Problem, settings: Settings, rng: Rng, state: State) -> Iterator[State]:
     cells, archive, _ = state
     archive = archive or take(cells, non_dominated(cells.values))
-    blocks, rates = _blocks(settings.population_size), settings._rates()
+    neighbourhoods, rates = _neighbourhoods(settings.population_size), settings._rates()
     while True:
         yield State(cells, archive)
-        cells, archive = problem.run(_sweep, rng, cells, archive, blocks, rates)
+        cells, archive = problem.run(_generation, rng, cells, archive, neighbourhoods, rates)
 
 
-def _blocks(size: int) -> Ints:
+def _neighbourhoods(size: int) -> Ints:
     """Each cell's eight neighbours and then the cell, on the squarest wrap-around grid."""
     height = max(h for h in range(1, math.isqrt(size) + 1) if size % h == 0)
     grid = np.arange(size).reshape(height, -1)
@@ -41,42 +38,54 @@ def _blocks(size: int) -> Ints:
 
 
 @kernel
-def _sweep(
+def _generation(
     evaluate: Evaluate,
     task: Any,
     rng: Rng,
     cells: Population,
     archive: Population,
-    blocks: Ints,
+    neighbourhoods: Ints,
     rates: Rates,
 ) -> tuple[Population, Population]:
-    cells, size = copied(cells), len(blocks)
-    level = np.zeros(size)  # tournaments here go by dominance alone
+    cells, size = copied(cells), len(neighbourhoods)
+    no_crowding = np.zeros(size)  # tournaments here go by dominance alone
     for i in range(size):
-        plus = duel(rng, cells.values, level, blocks[i, below(rng, 8)], blocks[i, below(rng, 8)])
-        minus = duel(rng, cells.values, level, blocks[i, below(rng, 8)], blocks[i, below(rng, 8)])
-        genes = differential(rng, cells.genes, i, i, plus, minus, rates.crossover)
+        plus = binary_tournament(
+            rng,
+            cells.values,
+            no_crowding,
+            neighbourhoods[i, randint(rng, 8)],
+            neighbourhoods[i, randint(rng, 8)],
+        )
+        minus = binary_tournament(
+            rng,
+            cells.values,
+            no_crowding,
+            neighbourhoods[i, randint(rng, 8)],
+            neighbourhoods[i, randint(rng, 8)],
+        )
+        genes = de_trial(rng, cells.genes, i, i, plus, minus, rates.crossover)
         child = Population(genes, evaluate(task, genes))
-        found = relation(child.values, 0, cells.values, i)
+        found = compare_dominance(child.values, 0, cells.values, i)
         if found != DOMINATED:
-            if found == DOMINATES or _stands_better(child, take(cells, blocks[i])):
+            if found == DOMINATES or _outranks_cell(child, take(cells, neighbourhoods[i])):
                 put(cells, i, child, 0)
             archive = _archived(archive, child, size)
-    for member in shuffled(rng, len(archive.genes))[: max(size // 5, 1)]:
-        put(cells, below(rng, size), archive, member)
+    for member in permutation(rng, len(archive.genes))[: max(size // 5, 1)]:
+        put(cells, randint(rng, size), archive, member)
     return cells, archive
 
 
 @kernel
-def _stands_better(child: Population, block: Population) -> bool:
-    keys = standing(joined(block, child).values)
+def _outranks_cell(child: Population, neighbourhood: Population) -> bool:
+    keys = rank_and_crowding(joined(neighbourhood, child).values)
     return keys[-1] < keys[-2]
 
 
 @kernel
 def _archived(archive: Population, child: Population, size: int) -> Population:
     """Past its size, the archive loses the member with the nearest neighbours, as in SPEA2."""
-    archive = offered(archive, child)[0]
+    archive = update_archive(archive, child)[0]
     if len(archive.values) <= size:
         return archive
     densest, least = 0, (np.inf, np.inf)

@@ -9,16 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpcore.compiled import Floats, kernel
-from gpcore.expression.chance import Rng, uniforms
-from gpcore.expression.elementary import exp, log
-from gpcore.expression.reductions import ascending, dot
-from gpcore.pareto.optimisers.common.dominance import non_dominated, standing
+from gpcore.engine.compiled import Floats, kernel
+from gpcore.engine.elementary import exp, log
+from gpcore.engine.reductions import argsort, dot
+from gpcore.engine.rng import Rng, uniforms
 from gpcore.pareto.optimisers.common.populations import joined, take
-from gpcore.pareto.optimisers.common.variation import cholesky, gaussian
+from gpcore.pareto.optimisers.common.ranking import rank_and_crowding
+from gpcore.pareto.optimisers.common.variation import cholesky, sample_gaussian
 from gpcore.pareto.optimisers.problem import Evaluate, Population, Problem, Settings, State
+from gpcore.search.dominance import non_dominated
 
-BOX = 0.01
+EPSILON = 0.01
 
 
 class Gaussian(NamedTuple):
@@ -34,7 +35,7 @@ def cmaes(problem: Problem, settings: Settings, rng: Rng, state: State) -> Itera
     samples, archive, model = state
     if archive is None:
         n = samples.genes.shape[1]
-        archive = _boxed(Population(samples.genes[:0], samples.values[:0]), samples)
+        archive = _epsilon_archive(Population(samples.genes[:0], samples.values[:0]), samples)
         model = Gaussian(uniforms(rng, n), 0.5, np.eye(n), np.zeros(n), np.zeros(n), 1.0)
     weights = _weights(settings.population_size // 2)
     while True:
@@ -67,10 +68,10 @@ def _generation(
 ) -> tuple[Population, Population, Gaussian]:
     genes, root = np.empty((size, len(model.mean))), cholesky(model.covariance)
     for i in range(size):
-        gaussian(rng, model.mean, model.sigma, root, genes[i])
+        sample_gaussian(rng, model.mean, model.sigma, root, genes[i])
     samples = Population(genes, evaluate(task, genes))
-    best = take(samples, ascending(standing(samples.values))[: len(weights)])
-    return samples, _boxed(archive, samples), _adapted(model, root, best.genes, weights)
+    best = take(samples, argsort(rank_and_crowding(samples.values))[: len(weights)])
+    return samples, _epsilon_archive(archive, samples), _adapted(model, root, best.genes, weights)
 
 
 @kernel
@@ -83,7 +84,7 @@ def _adapted(old: Gaussian, root: Floats, best: Floats, weights: Floats) -> Gaus
     c = 2.0 / (mu * (n + 1.41) * (n + 1.41)) + (1.0 - 1.0 / mu) * rank_mu
     chi = np.sqrt(n) * (1.0 - 1.0 / (4.0 * n) + 1.0 / (21.0 * n * n))
 
-    y, mean, shift, white = np.empty(best.shape), np.empty(n), np.empty(n), np.empty(n)
+    y, mean, shift, whitened = np.empty(best.shape), np.empty(n), np.empty(n), np.empty(n)
     ps, pc, covariance = np.empty(n), np.empty(n), np.zeros((n, n))
     for j in range(n):
         mean[j] = 0.0
@@ -91,13 +92,13 @@ def _adapted(old: Gaussian, root: Floats, best: Floats, weights: Floats) -> Gaus
             y[i, j] = (best[i, j] - old.mean[j]) / old.sigma
             mean[j] += weights[i] * best[i, j]
         shift[j] = np.sqrt(mu) * (mean[j] - old.mean[j]) / old.sigma
-        white[j] = (shift[j] - dot(root[j][:j], white)) / root[j, j]
-        ps[j] = (1.0 - cs) * old.sigma_path[j] + np.sqrt(cs * (2.0 - cs)) * white[j]
+        whitened[j] = (shift[j] - dot(root[j][:j], whitened)) / root[j, j]
+        ps[j] = (1.0 - cs) * old.sigma_path[j] + np.sqrt(cs * (2.0 - cs)) * whitened[j]
     length, fading = np.sqrt(dot(ps, ps)) / chi, old.fading * (1.0 - cs) * (1.0 - cs)
-    steady = 1.0 if length / np.sqrt(1.0 - fading) < 1.4 + 2.0 / (n + 1.0) else 0.0
-    kept = 1.0 - c + c / mu * (1.0 - steady) * cc * (2.0 - cc)
+    h_sigma = 1.0 if length / np.sqrt(1.0 - fading) < 1.4 + 2.0 / (n + 1.0) else 0.0
+    kept = 1.0 - c + c / mu * (1.0 - h_sigma) * cc * (2.0 - cc)
     for j in range(n):
-        pc[j] = (1.0 - cc) * old.covariance_path[j] + steady * np.sqrt(cc * (2.0 - cc)) * shift[j]
+        pc[j] = (1.0 - cc) * old.covariance_path[j] + h_sigma * np.sqrt(cc * (2.0 - cc)) * shift[j]
         for k in range(j + 1):
             scatter = 0.0
             for i in range(len(best)):
@@ -109,14 +110,14 @@ def _adapted(old: Gaussian, root: Floats, best: Floats, weights: Floats) -> Gaus
 
 
 @kernel
-def _boxed(archive: Population, samples: Population) -> Population:
+def _epsilon_archive(archive: Population, samples: Population) -> Population:
     """One member for each box that no other box dominates: the nearest to its best corner."""
     merged = joined(archive, samples)
     boxes, gaps = np.empty(merged.values.shape), np.zeros(len(merged.values))
     for i in range(len(boxes)):
         for j in range(merged.values.shape[1]):
-            boxes[i, j] = np.floor(merged.values[i, j] / BOX)
-            rest = merged.values[i, j] / BOX - boxes[i, j]
+            boxes[i, j] = np.floor(merged.values[i, j] / EPSILON)
+            rest = merged.values[i, j] / EPSILON - boxes[i, j]
             gaps[i] += rest * rest
-    order = ascending(gaps)
+    order = argsort(gaps)
     return take(take(merged, order), non_dominated(take(Population(boxes, boxes), order).values))

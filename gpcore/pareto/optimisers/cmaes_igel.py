@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpcore.compiled import Floats, Ints, kernel
-from gpcore.expression.chance import Rng
-from gpcore.expression.elementary import exp
-from gpcore.expression.reductions import ascending
-from gpcore.pareto.optimisers.common.dominance import standing
+from gpcore.engine.compiled import Floats, Ints, kernel
+from gpcore.engine.elementary import exp
+from gpcore.engine.reductions import argsort
+from gpcore.engine.rng import Rng
 from gpcore.pareto.optimisers.common.populations import joined, take
-from gpcore.pareto.optimisers.common.variation import cholesky, gaussian
+from gpcore.pareto.optimisers.common.ranking import rank_and_crowding
+from gpcore.pareto.optimisers.common.variation import cholesky, sample_gaussian
 from gpcore.pareto.optimisers.problem import Evaluate, Population, Problem, Settings, State
 
 TARGET_SUCCESS = 1 / 5.5
@@ -47,10 +47,12 @@ def _generation(
 ) -> tuple[Population, Strategies]:
     children = np.empty(parents.genes.shape)
     for i in range(len(children)):
-        gaussian(rng, parents.genes[i], old.sigmas[i], cholesky(old.covariances[i]), children[i])
+        sample_gaussian(
+            rng, parents.genes[i], old.sigmas[i], cholesky(old.covariances[i]), children[i]
+        )
     merged = joined(parents, Population(children, evaluate(task, children)))
-    keys = standing(merged.values)
-    survivors = ascending(keys)[: len(children)]
+    keys = rank_and_crowding(merged.values)
+    survivors = argsort(keys)[: len(children)]
     return take(merged, survivors), _inherited(old, merged.genes, keys, survivors)
 
 

@@ -5,30 +5,35 @@ from typing import Any
 
 import numpy as np
 
-from gpcore.compiled import Floats, kernel
-from gpcore.expression.chance import Rng, shuffled
-from gpcore.pareto.optimisers.common.directions import intercepts, lattice, lowest, offsets
-from gpcore.pareto.optimisers.common.dominance import non_dominated
+from gpcore.engine.compiled import Floats, kernel
+from gpcore.engine.rng import Rng, permutation
+from gpcore.pareto.optimisers.common.directions import (
+    distances_to_direction,
+    ideal_point,
+    intercepts,
+    lattice_weights,
+)
 from gpcore.pareto.optimisers.common.populations import copied, joined, put, take
-from gpcore.pareto.optimisers.common.variation import mates, sbx
+from gpcore.pareto.optimisers.common.variation import distinct_mates, sbx
 from gpcore.pareto.optimisers.problem import Evaluate, Population, Problem, Rates, Settings, State
+from gpcore.search.dominance import non_dominated
 
 
 def dbea(problem: Problem, settings: Settings, rng: Rng, state: State) -> Iterator[State]:
     population, size, rates = state.population, settings.population_size, settings._rates()
-    directions = lattice(population.values.shape[1], size)
+    directions = lattice_weights(population.values.shape[1], size)
     corners, ideal, turn = state.memory or (_corners(population), population.values.min(axis=0), 0)
     population = take(population, np.arange(len(directions)))
     while True:
         yield State(population, joined(population, corners), (corners, ideal, turn))
         population, corners, ideal = problem.run(
-            _sweep, rng, population, corners, ideal, directions, turn, size, rates
+            _generation, rng, population, corners, ideal, directions, turn, size, rates
         )
         turn += size  # there may be fewer directions than children, so parents take turns
 
 
 @kernel
-def _sweep(
+def _generation(
     evaluate: Evaluate,
     task: Any,
     rng: Rng,
@@ -40,21 +45,21 @@ def _sweep(
     n_children: int,
     rates: Rates,
 ) -> tuple[Population, Population, Floats]:
-    population, everyone = copied(population), shuffled(rng, len(directions))
+    population, everyone = copied(population), permutation(rng, len(directions))
     for number in range(turn, turn + n_children):
         i = number % len(directions)
-        mate = population.genes[mates(rng, everyone, i, 1)[0]]
+        mate = population.genes[distinct_mates(rng, everyone, i, 1)[0]]
         genes = sbx(rng, population.genes[i], mate, rates, 15.0)[:1]
         child = Population(genes, evaluate(task, genes))
-        if not (_outclassed(child, population) or _outclassed(child, corners)):
-            corners, ideal = _corners(joined(corners, child)), lowest(ideal, child.values)
+        if not (_strictly_dominated(child, population) or _strictly_dominated(child, corners)):
+            corners, ideal = _corners(joined(corners, child)), ideal_point(ideal, child.values)
             scale = _scale(joined(population, corners).values, ideal)
             _replace(rng, population, child, scale, ideal, directions)
     return population, corners, ideal
 
 
 @kernel
-def _outclassed(child: Population, others: Population) -> bool:
+def _strictly_dominated(child: Population, others: Population) -> bool:
     """Whether one of the others is strictly better in every objective."""
     for i in range(len(others.values)):
         better = True
@@ -103,8 +108,8 @@ def _replace(
     ideal: Floats,
     directions: Floats,
 ) -> None:
-    for k in shuffled(rng, len(directions)):
-        held = offsets(population.values, k, ideal, scale, directions, k)
-        if offsets(child.values, 0, ideal, scale, directions, k) < held:
+    for k in permutation(rng, len(directions)):
+        incumbent = distances_to_direction(population.values, k, ideal, scale, directions, k)
+        if distances_to_direction(child.values, 0, ideal, scale, directions, k) < incumbent:
             put(population, k, child, 0)
             return

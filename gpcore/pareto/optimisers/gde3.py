@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from gpcore.compiled import kernel
-from gpcore.expression.chance import Rng, shuffled
-from gpcore.pareto.optimisers.common.dominance import DOMINATED, DOMINATES, pruned, relation
-from gpcore.pareto.optimisers.common.populations import assign, joined, take, where
-from gpcore.pareto.optimisers.common.variation import differential, mates
+from gpcore.engine.compiled import kernel
+from gpcore.engine.reductions import flatnonzero
+from gpcore.engine.rng import Rng, permutation
+from gpcore.pareto.optimisers.common.populations import assign, joined, take
+from gpcore.pareto.optimisers.common.ranking import prune_by_crowding
+from gpcore.pareto.optimisers.common.variation import de_trial, distinct_mates
 from gpcore.pareto.optimisers.problem import Evaluate, Population, Problem, Rates, Settings, State
+from gpcore.search.dominance import DOMINATED, DOMINATES, compare_dominance
 
 
 def gde3(problem: Problem, settings: Settings, rng: Rng, state: State) -> Iterator[State]:
@@ -22,14 +24,14 @@ def _generation(
     evaluate: Evaluate, task: Any, rng: Rng, parents: Population, rates: Rates
 ) -> Population:
     genes, size = parents.genes, len(parents.genes)
-    trials, everyone = np.empty(genes.shape), shuffled(rng, size)
+    trials, everyone = np.empty(genes.shape), permutation(rng, size)
     for i in range(size):
-        base, plus, minus = mates(rng, everyone, i, 3)
-        assign(trials[i], differential(rng, genes, i, base, plus, minus, rates.crossover)[0])
+        base, plus, minus = distinct_mates(rng, everyone, i, 3)
+        assign(trials[i], de_trial(rng, genes, i, base, plus, minus, rates.crossover)[0])
     merged = joined(parents, Population(trials, evaluate(task, trials)))
     kept = np.empty(2 * size, np.bool_)
     for i in range(size):
-        found = relation(merged.values, size + i, merged.values, i)
+        found = compare_dominance(merged.values, size + i, merged.values, i)
         kept[i], kept[size + i] = found != DOMINATES, found != DOMINATED
-    merged = take(merged, where(kept))
-    return take(merged, pruned(merged.values, size))
+    merged = take(merged, flatnonzero(kept))
+    return take(merged, prune_by_crowding(merged.values, size))

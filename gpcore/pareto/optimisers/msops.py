@@ -5,13 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from gpcore.compiled import Floats, Ints, kernel
-from gpcore.expression.chance import Rng
-from gpcore.expression.elementary import exp, log
-from gpcore.expression.reductions import ascending
-from gpcore.pareto.optimisers.common.directions import chebyshev, lowest, spread, squared_distances
+from gpcore.engine.compiled import Floats, Ints, kernel
+from gpcore.engine.elementary import exp, log
+from gpcore.engine.reductions import argsort
+from gpcore.engine.rng import Rng
+from gpcore.pareto.optimisers.common.directions import (
+    chebyshev,
+    ideal_point,
+    spread_weights,
+    squared_distances,
+)
 from gpcore.pareto.optimisers.common.populations import assign, joined, take
-from gpcore.pareto.optimisers.common.variation import differential, mates
+from gpcore.pareto.optimisers.common.variation import de_trial, distinct_mates
 from gpcore.pareto.optimisers.problem import Evaluate, Population, Problem, Rates, Settings, State
 
 
@@ -19,8 +24,11 @@ def msops(problem: Problem, settings: Settings, rng: Rng, state: State) -> Itera
     population, _, memory = state
     size, n_objectives = population.values.shape
     # Both scores need positive objectives, so the origin moves down to any that is negative.
-    origin = lowest(np.zeros(n_objectives), population.values)
-    weights, origin = memory or (spread(rng, n_objectives, max(size // 2, n_objectives)), origin)
+    origin = ideal_point(np.zeros(n_objectives), population.values)
+    weights, origin = memory or (
+        spread_weights(rng, n_objectives, max(size // 2, n_objectives)),
+        origin,
+    )
     targets, rates = weights / np.sqrt(sum((weights * weights).T))[:, None], settings._rates()
     while True:
         yield State(population, None, (weights, origin))
@@ -39,12 +47,12 @@ def _generation(
 ) -> tuple[Population, Floats]:
     genes, size = parents.genes, len(parents.genes)
     orders, children = _orders(parents.values, origin, targets), np.empty(genes.shape)
-    strongest = _ranked(orders)[1]
+    best_score = _ranked(orders)[1]
     for i in range(size):
-        base, plus, minus = mates(rng, orders[strongest[i]][: max(size // 2, 4)], i, 3)
-        assign(children[i], differential(rng, genes, i, base, plus, minus, rates.crossover)[0])
+        base, plus, minus = distinct_mates(rng, orders[best_score[i]][: max(size // 2, 4)], i, 3)
+        assign(children[i], de_trial(rng, genes, i, base, plus, minus, rates.crossover)[0])
     merged = joined(parents, Population(children, evaluate(task, children)))
-    origin = lowest(origin, merged.values)
+    origin = ideal_point(origin, merged.values)
     ranks = _ranked(_orders(merged.values, origin, targets))[0]
     return take(merged, _lexicographic(ranks)[:size]), origin
 
@@ -64,7 +72,7 @@ def _orders(values: Floats, origin: Floats, targets: Floats) -> Ints:
             for j in range(len(origin)):
                 along += (values[i, j] - origin[j]) * target[j]
             scores[i] = length / (exp(100.0 * log(max(along / length, 1e-9))) + 0.01)
-        order = ascending(scores)
+        order = argsort(scores)
         for place in range(len(order)):
             orders[score, place] = order[place]
     return orders
@@ -75,15 +83,15 @@ def _ranked(orders: Ints) -> tuple[Floats, Ints]:
     """Each member's ranks from best to worst, and the score on which it has its best."""
     n_scores, size = orders.shape
     ranks, filled = np.empty((size, n_scores)), np.zeros(size, np.int64)
-    strongest = np.empty(size, np.int64)
+    best_score = np.empty(size, np.int64)
     for place in range(size):
         for score in range(n_scores):
             i = orders[score, place]
             if not filled[i]:
-                strongest[i] = score
+                best_score[i] = score
             ranks[i, filled[i]] = place
             filled[i] += 1
-    return ranks, strongest
+    return ranks, best_score
 
 
 @kernel
@@ -95,4 +103,4 @@ def _lexicographic(ranks: Floats) -> Ints:
                 if ranks[i, j] != ranks[k, j]:
                     earlier[i if ranks[k, j] < ranks[i, j] else k] += 1.0
                     break
-    return ascending(earlier)
+    return argsort(earlier)

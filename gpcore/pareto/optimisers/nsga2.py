@@ -5,11 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from gpcore.compiled import kernel
-from gpcore.expression.chance import Rng, below
-from gpcore.expression.reductions import ascending
-from gpcore.pareto.optimisers.common.dominance import crowding, duel, fronts, standing
+from gpcore.engine.compiled import kernel
+from gpcore.engine.reductions import argsort
+from gpcore.engine.rng import Rng, randint
 from gpcore.pareto.optimisers.common.populations import assign, joined, take
+from gpcore.pareto.optimisers.common.ranking import (
+    binary_tournament,
+    crowding_distance,
+    non_dominated_sort,
+    rank_and_crowding,
+)
 from gpcore.pareto.optimisers.common.variation import sbx
 from gpcore.pareto.optimisers.problem import Evaluate, Population, Problem, Rates, Settings, State
 
@@ -23,13 +28,13 @@ def _generation(
     evaluate: Evaluate, task: Any, rng: Rng, parents: Population, rates: Rates
 ) -> Population:
     genes, values = parents
-    size, room = len(genes), crowding(values, fronts(values))
+    size, distances = len(genes), crowding_distance(values, non_dominated_sort(values))
     children = np.empty(genes.shape)
     for i in range(0, size, 2):
-        first = duel(rng, values, room, below(rng, size), below(rng, size))
-        second = duel(rng, values, room, below(rng, size), below(rng, size))
-        twins = sbx(rng, genes[first], genes[second], rates, 15.0)
-        for twin in range(min(2, size - i)):
-            assign(children[i + twin], twins[twin])
+        first = binary_tournament(rng, values, distances, randint(rng, size), randint(rng, size))
+        second = binary_tournament(rng, values, distances, randint(rng, size), randint(rng, size))
+        pair = sbx(rng, genes[first], genes[second], rates, 15.0)
+        for child in range(min(2, size - i)):
+            assign(children[i + child], pair[child])
     merged = joined(parents, Population(children, evaluate(task, children)))
-    return take(merged, ascending(standing(merged.values))[:size])
+    return take(merged, argsort(rank_and_crowding(merged.values))[:size])

@@ -5,18 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from gpcore.compiled import Floats, Ints, kernel
-from gpcore.expression.chance import Rng
-from gpcore.pareto.optimisers.common.dominance import (
-    DOMINATED,
-    DOMINATES,
-    non_dominated,
-    offered,
-    relation,
-)
+from gpcore.engine.compiled import Floats, Ints, kernel
+from gpcore.engine.rng import Rng
 from gpcore.pareto.optimisers.common.populations import copied, joined, take, without
-from gpcore.pareto.optimisers.common.variation import mutate
+from gpcore.pareto.optimisers.common.ranking import update_archive
+from gpcore.pareto.optimisers.common.variation import polynomial_mutation
 from gpcore.pareto.optimisers.problem import Evaluate, Population, Problem, Rates, Settings, State
+from gpcore.search.dominance import DOMINATED, DOMINATES, compare_dominance, non_dominated
 
 DIVISIONS = 2**8
 
@@ -45,19 +40,19 @@ def _steps(
     """As many mutations as other optimisers make children in a generation."""
     for _ in range(size):
         genes = copied(current).genes
-        mutate(rng, genes[0], rates.mutation)
+        polynomial_mutation(rng, genes[0], rates.mutation)
         mutant = Population(genes, evaluate(task, genes))
-        found = relation(mutant.values, 0, current.values, 0)
+        found = compare_dominance(mutant.values, 0, current.values, 0)
         if found != DOMINATED:
             archive, accepted = _archived(archive, mutant, size)
-            if found == DOMINATES or (accepted and _roomier(archive, mutant, current)):
+            if found == DOMINATES or (accepted and _less_crowded(archive, mutant, current)):
                 current = mutant
     return current, archive
 
 
 @kernel
 def _archived(archive: Population, mutant: Population, size: int) -> tuple[Population, bool]:
-    archive, accepted = offered(archive, mutant)
+    archive, accepted = update_archive(archive, mutant)
     if len(archive.values) <= size:
         return archive, accepted
     counts, densest = _cell_counts(archive.values, archive.values), size
@@ -68,7 +63,7 @@ def _archived(archive: Population, mutant: Population, size: int) -> tuple[Popul
 
 
 @kernel
-def _roomier(archive: Population, mutant: Population, parent: Population) -> bool:
+def _less_crowded(archive: Population, mutant: Population, parent: Population) -> bool:
     counts = _cell_counts(archive.values, joined(mutant, parent).values)
     return counts[1] < 0 or counts[0] < counts[1]
 

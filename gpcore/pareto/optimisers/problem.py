@@ -4,16 +4,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
-import numba
 import numpy as np
-from numba.extending import typeof_impl
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from gpcore.compiled import Floats
+from gpcore.engine.compiled import Floats
+from gpcore.engine.numba_internals import FunctionPointer
+from gpcore.engine.rng import Rng
 from gpcore.errors import InputError
-from gpcore.expression.chance import Rng
-from gpcore.methods.settings import Chance
+from gpcore.search.settings import Probability
 
 Evaluate = Callable[[Any, Floats], Floats]  # (task, a row of genes each) -> a row of values each
 
@@ -38,13 +37,27 @@ class Rates(NamedTuple):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Settings:
-    """Defaults are those of the similarity paper's section 4.1.3, which gives no budget."""
+    """Defaults are those of the similarity paper's section 4.1.3, which gives no budget.
+
+    Parameters
+    ----------
+    optimiser : str, default="nsga2"
+        One of those in docs/optimisers.md.
+    population_size : int, default=25
+        Members of the population, and of any archive.
+    evaluations : int, default=7500
+        The budget. It is rounded down to whole generations.
+    crossover_rate : float, default=0.7
+        SBX's probability per pair, and differential evolution's per gene.
+    mutation_rate : float, default=0.15
+        Polynomial mutation's probability per gene, where the optimiser has it.
+    """
 
     optimiser: str = "nsga2"
     population_size: Annotated[int, Field(ge=4, le=1000)] = 25
     evaluations: Annotated[int, Field(ge=1, le=10**10)] = 7500
-    crossover_rate: Chance = 0.70
-    mutation_rate: Chance = 0.15
+    crossover_rate: Probability = 0.70
+    mutation_rate: Probability = 0.15
 
     def _rates(self) -> Rates:
         return Rates(float(self.crossover_rate), float(self.mutation_rate))
@@ -90,30 +103,27 @@ class Problem:
             state = State(self.run(step, rng, state.population, rates))
 
 
-class _Address(numba.types.CompileResultWAP):
-    """A compiled function as an argument. It keeps its type, which numba asks for at every call."""
+class GeneProblem(Problem):
+    """A problem on the unit cube itself. Its function may repair the genes in place."""
 
-    def __init__(self, compiled: Any):
-        super().__init__(compiled)
-        self.type = numba.types.FunctionType(compiled.signature)
+    def __init__(self, function: Callable[[Floats], Floats], n_genes: int):
+        super().__init__(function, np.zeros(n_genes), np.ones(n_genes))
+
+    def evaluate(self, genes: Floats) -> Floats:
+        return self.function(genes)
 
 
-typeof_impl.register(_Address, lambda address, _: address.type)
-
-
-class CompiledProblem(Problem):
+class CompiledProblem(GeneProblem):
     """A problem whose function is an `addressable` kernel of (task, genes).
 
     A generation is then one compiled call, whether its children come together or one by one, so
-    the optimisers' times can be compared. A step is given only the function's address and type,
-    which lets numba cache it apart from the function.
+    the optimisers' times can be compared.
     """
 
     def __init__(self, function: Any, task: Any, n_genes: int):
-        super().__init__(lambda genes: function(task, genes), np.zeros(n_genes), np.ones(n_genes))
-        types = (numba.typeof(task), numba.float64[:, ::1])
-        function.compile(types)
-        self._task, self._address = task, _Address(function.overloads[types])
+        super().__init__(lambda genes: function(task, genes), n_genes)
+        self._task = task
+        self._address = FunctionPointer(function, task, np.empty((2, 2)))
 
     def run(self, step: Any, *arguments: Any) -> Any:
         return step(self._address, self._task, *arguments)

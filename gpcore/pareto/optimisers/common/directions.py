@@ -5,11 +5,12 @@ from math import comb
 
 import numpy as np
 
-from gpcore.compiled import Floats, Ints, kernel
-from gpcore.expression.chance import Rng, uniforms
+from gpcore.engine.compiled import Floats, Ints, kernel
+from gpcore.engine.linear import gauss_jordan
+from gpcore.engine.rng import Rng, uniforms
 
 
-def lattice(n_objectives: int, limit: int) -> Floats:
+def lattice_weights(n_objectives: int, limit: int) -> Floats:
     """The finest lattice of weights that sum to 1 with at most `limit` points (Das and Dennis)."""
     bars = n_objectives - 1
     parts = next(h for h in count(1) if comb(h + 1 + bars, bars) > limit)
@@ -17,7 +18,7 @@ def lattice(n_objectives: int, limit: int) -> Floats:
     return (np.diff(cuts)[:limit] - 1) / parts
 
 
-def spread(rng: Rng, n_objectives: int, size: int) -> Floats:
+def spread_weights(rng: Rng, n_objectives: int, size: int) -> Floats:
     """`size` weights: the axes, then again and again the random one farthest from those chosen."""
     drawn = uniforms(rng, 50 * size * n_objectives).reshape(n_objectives, -1)
     candidates = np.vstack([np.eye(n_objectives), (drawn / sum(drawn)).T])
@@ -30,7 +31,7 @@ def spread(rng: Rng, n_objectives: int, size: int) -> Floats:
 
 
 @kernel
-def lowest(point: Floats, values: Floats) -> Floats:
+def ideal_point(point: Floats, values: Floats) -> Floats:
     """The least of each objective, over `point` and the rows of `values`."""
     least = np.empty(len(point))
     for j in range(len(point)):
@@ -65,20 +66,11 @@ def intercepts(values: Floats, extremes: Ints, among: Ints, ideal: Floats) -> Fl
     Where there is no such plane, the worst values of the rows `among` stand in.
     """
     size = len(ideal)
-    system, cuts, sound = np.empty((size, size + 1)), np.empty(size), True
+    system, cuts = np.empty((size, size + 1)), np.empty(size)
     for i in range(size):
         for j in range(size + 1):
             system[i, j] = values[extremes[i], j] - ideal[j] if j < size else 1.0
-    for j in range(size):  # Gauss-Jordan elimination with partial pivoting
-        for i in range(j + 1, size):
-            if abs(system[i, j]) > abs(system[j, j]):
-                for k in range(size + 1):
-                    system[i, k], system[j, k] = system[j, k], system[i, k]
-        sound &= abs(system[j, j]) > 1e-10
-        for i in range(size):
-            factor = system[i, j] / system[j, j] if i != j else 0.0
-            for k in range(size + 1):
-                system[i, k] -= factor * system[j, k]
+    sound = gauss_jordan(system) > 1e-10
     for j in range(size):
         cuts[j] = system[j, j] / system[j, size]
         sound &= 0.001 <= cuts[j] < np.inf
@@ -90,7 +82,7 @@ def intercepts(values: Floats, extremes: Ints, among: Ints, ideal: Floats) -> Fl
 
 
 @kernel
-def offsets(
+def distances_to_direction(
     values: Floats, i: int, ideal: Floats, scale: Floats, directions: Floats, k: int
 ) -> tuple[float, float]:
     """Row i, once normalised: its squared distance from direction k, and its length along it."""

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from gpcore.compiled import Flags, Floats, Ints, kernel
+from gpcore.engine.compiled import Floats, Ints, kernel
+from gpcore.engine.reductions import flatnonzero
 from gpcore.pareto.optimisers.problem import Population
 
 
@@ -46,17 +47,8 @@ def copied(population: Population) -> Population:
 
 
 @kernel
-def where(flags: Flags) -> Ints:
-    found, size = np.empty(len(flags), np.int64), 0
-    for i in range(len(flags)):
-        found[size] = i
-        size += flags[i]
-    return found[:size]
-
-
-@kernel
 def without(population: Population, member: int) -> Population:
     kept = np.empty(len(population.genes), np.bool_)
     for i in range(len(kept)):
         kept[i] = i != member
-    return take(population, where(kept))
+    return take(population, flatnonzero(kept))

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gpcore.compiled import Floats, Ints, inlined, kernel
-from gpcore.expression.chance import Rng, below, normal, uniform
-from gpcore.expression.elementary import exp, log
+from gpcore.engine.compiled import Floats, Ints, inlined, kernel
+from gpcore.engine.elementary import exp, log
+from gpcore.engine.rng import Rng, normal, randint, uniform
 from gpcore.pareto.optimisers.problem import Rates
 
 MUTATION_INDEX = 20.0
@@ -30,35 +30,41 @@ def sbx(rng: Rng, first: Floats, second: Floats, rates: Rates, index: float) -> 
         low, high = min(first[j], second[j]), max(first[j], second[j])
         if crossing and uniform(rng) < 0.5 and high - low > 1e-14:
             draw = uniform(rng)
-            flip = below(rng, 2)
+            flip = randint(rng, 2)
             for side in range(2):
-                room = 1.0 + 2.0 * (1.0 - high if side else low) / (high - low)
-                mass = draw * (2.0 - _power(room, -index - 1.0))
-                spread = _power(mass if mass <= 1.0 else 1.0 / (2.0 - mass), 1.0 / (index + 1.0))
+                beta = 1.0 + 2.0 * (1.0 - high if side else low) / (high - low)
+                quantile = draw * (2.0 - _power(beta, -index - 1.0))
+                spread = _power(
+                    quantile if quantile <= 1.0 else 1.0 / (2.0 - quantile), 1.0 / (index + 1.0)
+                )
                 gene = 0.5 * (low + high) + (side - 0.5) * spread * (high - low)
                 children[side ^ flip, j] = clipped(gene)
     for side in range(2):
-        mutate(rng, children[side], rates.mutation)
+        polynomial_mutation(rng, children[side], rates.mutation)
     return children
 
 
 @kernel
-def mutate(rng: Rng, genes: Floats, rate: float) -> None:
+def polynomial_mutation(rng: Rng, genes: Floats, rate: float) -> None:
     """Polynomial mutation, in place."""
     for j in range(len(genes)):
         if uniform(rng) < rate:
             draw = 2.0 * uniform(rng)
-            sign, mass, far = (-1.0, draw, 1 - genes[j]) if draw < 1 else (1.0, 2 - draw, genes[j])
-            mass += (1.0 - mass) * _power(far, MUTATION_INDEX + 1.0)
-            genes[j] = clipped(genes[j] + sign * (1.0 - _power(mass, 1.0 / (MUTATION_INDEX + 1.0))))
+            sign, quantile, far = (
+                (-1.0, draw, 1 - genes[j]) if draw < 1 else (1.0, 2 - draw, genes[j])
+            )
+            quantile += (1.0 - quantile) * _power(far, MUTATION_INDEX + 1.0)
+            genes[j] = clipped(
+                genes[j] + sign * (1.0 - _power(quantile, 1.0 / (MUTATION_INDEX + 1.0)))
+            )
 
 
 @kernel
-def differential(
+def de_trial(
     rng: Rng, genes: Floats, target: int, base: int, plus: int, minus: int, rate: float
 ) -> Floats:
     """Differential evolution's trial, as one row: some of the target's genes become base + step."""
-    trial, forced = np.empty((1, genes.shape[1])), below(rng, genes.shape[1])
+    trial, forced = np.empty((1, genes.shape[1])), randint(rng, genes.shape[1])
     for j in range(genes.shape[1]):
         moved = clipped(genes[base, j] + DIFFERENCE_WEIGHT * (genes[plus, j] - genes[minus, j]))
         trial[0, j] = moved if uniform(rng) < rate or j == forced else genes[target, j]
@@ -66,11 +72,11 @@ def differential(
 
 
 @kernel
-def mates(rng: Rng, pool: Ints, member: int, count: int) -> Ints:
+def distinct_mates(rng: Rng, pool: Ints, member: int, count: int) -> Ints:
     """`count` different members of the pool, none of which is `member`."""
     chosen, size = np.empty(count, np.int64), 0
     while size < count:
-        chosen[size] = pool[below(rng, len(pool))]
+        chosen[size] = pool[randint(rng, len(pool))]
         fresh = chosen[size] != member
         for i in range(size):
             fresh &= chosen[i] != chosen[size]
@@ -94,7 +100,7 @@ def cholesky(matrix: Floats) -> Floats:
 
 
 @kernel
-def gaussian(rng: Rng, mean: Floats, sigma: float, root: Floats, sample: Floats) -> None:
+def sample_gaussian(rng: Rng, mean: Floats, sigma: float, root: Floats, sample: Floats) -> None:
     """Fill `sample` from the normal distribution with this covariance root, clipped to the cube."""
     noise = np.empty(len(mean))
     for i in range(len(mean)):

@@ -1,0 +1,1 @@
+"""The tables, figures and checks that the released similarity notebooks call."""

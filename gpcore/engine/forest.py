@@ -1,0 +1,154 @@
+"""Trees as flat postfix arrays, stored end to end."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpcore.engine.compiled import Codes, Floats, Ints, inlined, kernel
+from gpcore.engine.operators import ARITIES, FIRST_VARIABLE
+
+# Outside kernels a node is an int (an operator or a variable) or a float (a constant's value).
+Node = int | float
+
+
+class Forest(NamedTuple):
+    """Tree i is `codes[offsets[i]:offsets[i + 1]]`. The trees share one pool of constants."""
+
+    codes: Codes
+    offsets: Ints
+    constants: Floats
+
+    @classmethod
+    def from_postfix(cls, trees: Iterable[Sequence[Node]]) -> "Forest":
+        codes: list[int] = []
+        offsets = [0]
+        pool: dict[float, int] = {}
+        for tree in trees:
+            for node in tree:
+                is_constant = isinstance(node, float)
+                codes.append(pool.setdefault(node, -1 - len(pool)) if is_constant else int(node))
+            offsets.append(len(codes))
+        return cls(np.array(codes, np.int32), np.array(offsets), np.array(list(pool), float))
+
+    @property
+    def n_trees(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def sizes(self) -> Ints:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    @property
+    def mean_size(self) -> float:
+        return len(self.codes) / self.n_trees
+
+    def indices(self, given: Sequence[int] | Ints) -> Ints:
+        """Tree numbers that are safe for a kernel, which checks no bounds."""
+        chosen = np.ascontiguousarray(given, np.int64)
+        if not _all_below(chosen, len(self.offsets) - 1):
+            raise IndexError(f"This forest's trees are numbered from 0 to {self.n_trees - 1}.")
+        return chosen
+
+    def take(self, chosen: Sequence[int] | Ints) -> "Forest":
+        return Forest(*_gather(self.codes, self.offsets, self.indices(chosen)), self.constants)
+
+    def with_pool(self, pool: Floats) -> "Forest":
+        """The same trees, reading their constants from `pool`, to which missing ones are added."""
+        if self.constants is pool:
+            return self
+        values = pool.tolist()
+        values += [value for value in self.constants.tolist() if value not in values]
+        places = np.array([values.index(value) for value in self.constants.tolist()], np.int32)
+        codes = self.codes.copy()
+        codes[codes < 0] = -1 - places[-1 - codes[codes < 0]]
+        return Forest(codes, self.offsets, np.array(values) if len(values) > len(pool) else pool)
+
+    def nodes(self, index: int = 0) -> list[Node]:
+        codes = self.codes[self.offsets[index] : self.offsets[index + 1]].tolist()
+        return [code if code >= 0 else float(self.constants[-1 - code]) for code in codes]
+
+    def trees(self) -> Iterator[list[Node]]:
+        return map(self.nodes, range(self.n_trees))
+
+
+def join(*forests: Forest) -> Forest:
+    """One forest of all these trees, in order."""
+    pool = forests[0].constants
+    codes, offsets, start = [], [forests[0].offsets[:1]], 0
+    for forest in forests:
+        own = forest.constants
+        if own is pool or own[: len(pool)].tobytes() == pool[: len(own)].tobytes():
+            codes.append(forest.codes)  # one pool starts with the other, so the longer serves both
+            pool = own if len(own) > len(pool) else pool
+        else:
+            codes.append(np.where(forest.codes < 0, forest.codes - len(pool), forest.codes))
+            pool = np.concatenate([pool, own])
+        offsets.append(forest.offsets[1:] + start)
+        start += len(forest.codes)
+    return Forest(np.concatenate(codes), np.concatenate(offsets), pool)
+
+
+def reduce_tree(nodes: Iterable[Node], leaf: Any, branch: Any) -> Any:
+    """Reduce a tree from its leaves up, by `leaf(node)` and `branch(code, operands)`.
+
+    There is no recursion, so a tree may be of any depth.
+    """
+    stack: list[Any] = []
+    for node in nodes:
+        if is_operator(node):
+            first = len(stack) - int(ARITIES[int(node)])
+            stack[first:] = [branch(node, stack[first:])]
+        else:
+            stack.append(leaf(node))
+    return stack[0]
+
+
+def tree_depth(nodes: Iterable[Node]) -> int:
+    """The most operators between the root and a leaf."""
+    return reduce_tree(nodes, lambda _: 0, lambda _, depths: 1 + max(depths))
+
+
+def is_operator(node: Node) -> bool:
+    return not isinstance(node, float) and node < FIRST_VARIABLE
+
+
+@inlined
+def arity(code: int) -> int:
+    return ARITIES[min(np.uint32(code), np.uint32(FIRST_VARIABLE))]
+
+
+@inlined
+def subtree_start(codes: Codes, root: int) -> int:
+    missing = arity(codes[root])
+    while missing:
+        root -= 1
+        missing += arity(codes[np.uint64(root)]) - 1
+    return root
+
+
+@inlined
+def copy_codes(source: Codes, start: int, stop: int, target: Codes, at: int) -> int:
+    """Copy `source[start:stop]` to `target[at:]`, and return where the copy ends."""
+    for i in range(stop - start):
+        target[np.uint64(at + i)] = source[np.uint64(start + i)]
+    return at + stop - start
+
+
+@kernel
+def _all_below(numbers: Ints, limit: int) -> bool:
+    inside = True
+    for i in range(len(numbers)):
+        inside &= (numbers[i] >= 0) & (numbers[i] < limit)
+    return inside
+
+
+@kernel
+def _gather(codes: Codes, offsets: Ints, chosen: Ints) -> tuple[Codes, Ints]:
+    ends = np.zeros(len(chosen) + 1, np.int64)
+    for i, tree in enumerate(chosen):
+        ends[i + 1] = ends[i] + offsets[tree + 1] - offsets[tree]
+    gathered = np.empty(ends[-1], np.int32)
+    for i, tree in enumerate(chosen):
+        copy_codes(codes, offsets[tree], offsets[tree + 1], gathered, ends[i])
+    return gathered, ends

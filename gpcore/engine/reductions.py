@@ -1,0 +1,132 @@
+"""Sums, medians and sorting in a fixed order, so that results do not follow the vector width."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gpcore.engine.compiled import Flags, Floats, Ints, inlined, kernel
+from gpcore.engine.numba_internals import LANES, sum_of_products, sum_of_squared_errors
+
+Offset = np.uint64
+
+
+@kernel
+def dot(left: Floats, right: Floats) -> float:
+    """The dot product of two contiguous vectors."""
+    groups = len(left) // LANES
+    total = sum_of_products(groups, (left.ctypes.data, right.ctypes.data))
+    for i in range(np.uint64(groups * LANES), np.uint64(len(left))):
+        total += left[i] * right[i]
+    return total
+
+
+def no_errors_yet(n_trees: int) -> Floats:
+    """Totals for `add_squared_errors`: for each tree, `LANES` running totals and then their sum."""
+    return np.zeros((n_trees, LANES + 1))
+
+
+def error_sums(totals: Floats) -> Floats:
+    return totals[:, LANES]
+
+
+@inlined
+def add_squared_errors(
+    outputs: Floats,
+    at: Offset,
+    scoring: Floats,
+    row: Offset,
+    count: Offset,
+    totals: Floats,
+    tree: Offset,
+) -> None:
+    """Add `count` squared errors to a tree's totals, from `outputs[at]` and data row `row` on.
+
+    `scoring` is the target and the error scale, and an error is (output − target) × scale. If every
+    stretch but the last is of whole groups of `LANES`, the sum is exactly the `dot` of all errors.
+    """
+    groups, size = count // np.uint64(LANES), np.uint64(outputs.itemsize)
+    target = scoring.ctypes.data + row * size
+    addresses = (
+        outputs.ctypes.data + at * size,
+        target,
+        target + np.uint64(scoring.strides[0]),
+        totals.ctypes.data + tree * np.uint64(totals.strides[0]),
+    )
+    total = sum_of_squared_errors(groups, addresses)
+    for i in range(groups * np.uint64(LANES), count):
+        error = (outputs[at + i] - scoring[0, row + i]) * scoring[1, row + i]
+        total += error * error
+    totals[tree, LANES] = total
+
+
+def power_of_two_near(values: Floats) -> float:
+    """A unit in which these values can be squared without overflow. Dividing by it is exact."""
+    return math.ldexp(1.0, max(math.frexp(np.abs(values).max())[1] - 1, -1000))
+
+
+def rmse(predicted: Any, target: Any) -> float:
+    """Summed exactly, so that the order of the rows is of no account. NaN counts as infinite."""
+    with np.errstate(all="ignore"):
+        errors = np.asarray(predicted, float) - np.asarray(target, float)
+    if not np.isfinite(errors).all():
+        return math.inf
+    unit = power_of_two_near(errors)
+    return math.sqrt(math.fsum(np.square(errors / unit).tolist()) / len(errors)) * unit
+
+
+@kernel
+def median(values: Floats, counts: Ints, total: int) -> float:
+    """The median of `values`, each repeated `counts` times, `total` in all. No value may be NaN.
+
+    Each value that could still be the median is tried by counting those below it. In random
+    order that takes about 2 ln n passes, which vectorise where a partition would not.
+    """
+    low, high, under_low = -np.inf, np.inf, -1
+    for pivot in values:
+        if (pivot > low) & (pivot < high):
+            under = 0
+            for i in range(len(values)):
+                under += counts[i] * (values[i] <= pivot)
+            if 2 * under > total:
+                high = pivot
+            else:
+                low, under_low = pivot, under
+    if under_low < 0:  # minus infinity is the one value that is never tried
+        under_low = 0
+        for i in range(len(values)):
+            under_low += counts[i] * (values[i] == low)
+    if 2 * under_low == total:
+        return 0.5 * low + 0.5 * high
+    return high if 2 * under_low < total else low
+
+
+@kernel
+def argsort(keys: Floats) -> Ints:
+    """A stable argsort, which compiles in a fraction of the time of numba's own."""
+    count = len(keys)
+    order, merged = np.empty(count, np.int64), np.empty(count, np.int64)
+    for i in range(count):
+        order[i] = i
+    width = 1
+    while width < count:
+        for start in range(0, count, 2 * width):
+            middle, stop = min(start + width, count), min(start + 2 * width, count)
+            left, right = start, middle
+            for i in range(start, stop):
+                if right == stop or (left < middle and keys[order[left]] <= keys[order[right]]):
+                    merged[i], left = order[left], left + 1
+                else:
+                    merged[i], right = order[right], right + 1
+        order, merged, width = merged, order, 2 * width
+    return order
+
+
+@kernel
+def flatnonzero(flags: Flags) -> Ints:
+    """As NumPy's, which numba takes far longer to compile."""
+    found, size = np.empty(len(flags), np.int64), 0
+    for i in range(len(flags)):
+        found[size] = i
+        size += flags[i]
+    return found[:size]

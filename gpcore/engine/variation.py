@@ -1,0 +1,193 @@
+"""Random trees, subtree crossover and subtree mutation, for a population at a time."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from gpcore.engine.compiled import Codes, Flags, Floats, Ints, inlined, kernel
+from gpcore.engine.forest import Forest, arity, copy_codes, subtree_start
+from gpcore.engine.operators import FIRST_VARIABLE, operator_codes
+from gpcore.engine.rng import Rng, randint, uniform
+
+DEEPEST_RANDOM = 12  # a full tree doubles with each level
+ANY_NODE = -1.0  # as the chance of an inner node: operators and leaves are picked alike
+
+
+class Primitives(NamedTuple):
+    """What trees are made of."""
+
+    functions: Codes
+    terminals: Codes
+    constants: Floats
+
+
+def primitives(
+    operators: Iterable[str], n_variables: int, constants: Iterable[float]
+) -> Primitives:
+    """The function set and the terminal set, from which random trees are made."""
+    pool = np.array(list(constants), float)
+    terminals = np.r_[FIRST_VARIABLE + np.arange(n_variables), -1 - np.arange(len(pool))]
+    return Primitives(
+        np.array(operator_codes(operators), np.int32), terminals.astype(np.int32), pool
+    )
+
+
+def grow(rng: Rng, parts: Primitives, count: int, depth: int) -> Forest:
+    """Trees in which any node above `depth` is a function or a terminal with equal chance."""
+    return _random_forest(rng, parts, depth, np.full(count, depth), np.zeros(count, bool))
+
+
+def ramped(rng: Rng, parts: Primitives, count: int, depth: int) -> Forest:
+    """Koza's ramped half-and-half: depths 1 to `depth` in turn, each as a full and a grown tree."""
+    turn = np.arange(count)
+    return _random_forest(rng, parts, depth, 1 + turn // 2 % max(depth, 1), turn % 2 == 0)
+
+
+def _random_forest(rng: Rng, parts: Primitives, deepest: int, depths: Ints, full: Flags) -> Forest:
+    if not (0 <= deepest <= DEEPEST_RANDOM and len(parts.functions) and len(parts.terminals)):
+        raise ValueError(
+            f"Random trees need operators, terminals and a depth up to {DEEPEST_RANDOM}."
+        )
+    trees = _random_trees(rng, parts.functions, parts.terminals, depths, full)
+    return Forest(*trees, parts.constants)
+
+
+def crossover(
+    rng: Rng,
+    trees: Forest,
+    mothers: Ints,
+    fathers: Ints,
+    max_depth: int,
+    inner_chance: float = ANY_NODE,
+) -> Forest:
+    """Each mother, with one subtree replaced by one of the father's.
+
+    A point is an inner node with chance `inner_chance`. If that is negative, any node is as likely.
+    """
+    mothers, fathers = trees.indices(mothers), trees.indices(fathers)
+    source = trees.codes, trees.offsets
+    if len(mothers) != len(fathers):
+        raise ValueError(f"There are {len(mothers)} mothers for {len(fathers)} fathers.")
+    offspring = _replace_subtrees(
+        rng, *source, mothers, *source, fathers, False, max_depth, inner_chance
+    )
+    return Forest(*offspring, trees.constants)
+
+
+def mutate(
+    rng: Rng, parts: Primitives, trees: Forest, parents: Ints, depth: int, max_depth: int
+) -> Forest:
+    """Each parent, with one subtree replaced by a grown tree of at most `depth`."""
+    parents = trees.indices(parents)
+    # `parts` may have other constants than those from which the parents were made.
+    grown = grow(rng, parts, len(parents), depth).with_pool(trees.constants)
+    donors = grown.codes, grown.offsets, np.arange(len(parents))
+    offspring = _replace_subtrees(
+        rng, trees.codes, trees.offsets, parents, *donors, True, max_depth, ANY_NODE
+    )
+    return Forest(*offspring, grown.constants)
+
+
+@kernel
+def _random_trees(
+    rng: Rng, functions: Codes, terminals: Codes, depths: Ints, full: Flags
+) -> tuple[Codes, Ints]:
+    capacity = 0
+    for depth in depths:
+        capacity += 2 << depth
+    codes, offsets = np.empty(capacity, np.int32), np.zeros(len(depths) + 1, np.int64)
+    open_depths, end = np.empty(64, np.int64), 0
+    for tree in range(len(depths)):
+        open_depths[0], waiting = 0, 1
+        while waiting:
+            waiting -= 1
+            depth = open_depths[waiting]
+            if depth < depths[tree] and (full[tree] or uniform(rng) < 0.5):
+                codes[end] = functions[randint(rng, len(functions))]
+                open_depths[waiting] = open_depths[waiting + 1] = depth + 1
+                waiting += arity(codes[end])
+            else:
+                codes[end] = terminals[randint(rng, len(terminals))]
+            end += 1
+        # Prefix order read backwards is the postfix order of the mirror image, as likely a tree.
+        start = offsets[tree]
+        for i in range((end - start) // 2):
+            codes[start + i], codes[end - 1 - i] = codes[end - 1 - i], codes[start + i]
+        offsets[tree + 1] = end
+    return codes[:end], offsets
+
+
+@inlined
+def _random_node(rng: Rng, codes: Codes, start: int, stop: int, inner_chance: float) -> int:
+    point = start + randint(rng, stop - start)
+    if inner_chance >= 0 and stop - start > 1:
+        inner = uniform(rng) < inner_chance
+        while (arity(codes[point]) > 0) != inner:
+            point = start + randint(rng, stop - start)
+    return point
+
+
+@inlined
+def _depth_of(codes: Codes, node: int, stop: int) -> int:
+    """How many operators stand between `node` and the root, which ends at `stop`."""
+    depth, above = 0, 0  # `above` counts the values on the stack over the one that holds `node`
+    for i in range(np.uint64(node + 1), np.uint64(stop)):
+        above += 1 - arity(codes[i])
+        depth += above <= 0
+        above = max(above, 0)
+    return depth
+
+
+@inlined
+def _height(codes: Codes, start: int, stop: int, open_depths: Ints) -> int:
+    height, waiting, open_depths[0] = 0, 0, 0
+    for i in range(stop - 1, start - 1, -1):
+        depth = open_depths[np.uint64(waiting)]
+        height = max(height, depth)
+        open_depths[np.uint64(waiting)] = open_depths[np.uint64(waiting + 1)] = depth + 1
+        waiting += arity(codes[np.uint64(i)]) - 1
+    return height
+
+
+@kernel
+def _replace_subtrees(
+    rng: Rng,
+    codes: Codes,
+    offsets: Ints,
+    parents: Ints,
+    donor_codes: Codes,
+    donor_offsets: Ints,
+    donors: Ints,
+    whole_donor: bool,
+    max_depth: int,
+    inner_chance: float,
+) -> tuple[Codes, Ints]:
+    """Each parent with a random subtree replaced by its donor, or by a random subtree of that.
+
+    An offspring that would be deeper than `max_depth` is a copy of its parent.
+    """
+    capacity = 0
+    for parent, donor in zip(parents, donors):  # noqa: B905
+        capacity += (
+            offsets[parent + 1] - offsets[parent] + donor_offsets[donor + 1] - donor_offsets[donor]
+        )
+    offspring, ends = np.empty(capacity, np.int32), np.zeros(len(parents) + 1, np.int64)
+    open_depths = np.empty(capacity + 2, np.int64)
+    for i in range(len(parents)):
+        start, stop = offsets[parents[i]], offsets[parents[i] + 1]
+        cut = _random_node(rng, codes, start, stop, inner_chance)
+        donor_root = donor_offsets[donors[i] + 1] - 1
+        if not whole_donor:
+            donor_root = _random_node(
+                rng, donor_codes, donor_offsets[donors[i]], donor_root + 1, inner_chance
+            )
+        donor_start = subtree_start(donor_codes, donor_root)
+        height = _height(donor_codes, donor_start, donor_root + 1, open_depths)
+        if _depth_of(codes, cut, stop) + height > max_depth:
+            ends[i + 1] = copy_codes(codes, start, stop, offspring, ends[i])
+        else:
+            end = copy_codes(codes, start, subtree_start(codes, cut), offspring, ends[i])
+            end = copy_codes(donor_codes, donor_start, donor_root + 1, offspring, end)
+            ends[i + 1] = copy_codes(codes, cut + 1, stop, offspring, end)
+    return offspring[: ends[-1]], ends

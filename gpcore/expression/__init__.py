@@ -1,1 +1,0 @@
-"""Expression trees: their operators, variation and evaluation, and the `Model` they make."""

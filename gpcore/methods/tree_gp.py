@@ -1,0 +1,107 @@
+"""What the alignment paper's methods share: their common settings, and the target's scale."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field, FiniteFloat
+
+from gpcore.engine.operators import ARITHMETIC
+from gpcore.engine.variation import Primitives, primitives
+from gpcore.errors import InputError, SearchWarning
+from gpcore.search.evolver import Evolver
+from gpcore.search.settings import CountOrZero, Depth, Operators
+from gpcore.search.training_set import TrainingSet
+
+_REACH = 1e4  # how far beyond the features' and constants' sizes a target may lie
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class TreeSettings:
+    """Defaults are those of the alignment paper's section 4.1.
+
+    Parameters
+    ----------
+    population_size : int, default=100
+        Individuals in each generation.
+    generations : int, default=200
+        Generations after the initial population, which is generation 0.
+    tournament_size : int, default=5
+        Entrants in each selection tournament.
+    elitism : bool, default=True
+        Copy the fittest individual into the next generation.
+    operators : sequence of str, default=("add", "sub", "mul", "div")
+        The function set. docs/own-data.md lists the operators.
+    constants : sequence of float, default=±0.25, ±0.5, ±0.75 and ±1
+        The terminals beside the variables.
+    initial_depth : int, default=6
+        The greatest depth in ramped half-and-half initialisation, at most 12. The root has depth 0.
+    mutation_depth : int, default=6
+        The greatest depth of a mutation's random trees, at most 12.
+    max_depth : int, default=17
+        An offspring that is deeper is replaced by its parent. At most 100.
+    rescale_target : bool, default=True
+        Count the target in a power of ten if it is over 10,000 times larger than every feature,
+        or that much smaller. The model includes the factor.
+    """
+
+    population_size: Annotated[int, Field(ge=2, le=10**6)] = 100
+    generations: CountOrZero = 200
+    tournament_size: Annotated[int, Field(ge=1, le=10**4)] = 5
+    elitism: bool = True
+    operators: Operators = ARITHMETIC
+    constants: Sequence[FiniteFloat] = (-1.0, -0.75, -0.5, -0.25, 0.25, 0.5, 0.75, 1.0)
+    initial_depth: Depth = 6
+    mutation_depth: Depth = 6
+    max_depth: Annotated[int, Field(ge=1, le=100)] = 17
+    rescale_target: bool = True
+
+    def _check(self) -> None:
+        """Refuse values that are each allowed, but not together."""
+        if self.initial_depth > self.max_depth:
+            raise InputError(
+                f"initial_depth ({self.initial_depth}) cannot exceed max_depth ({self.max_depth})."
+            )
+
+    def _primitives(self, rows: TrainingSet) -> Primitives:
+        return primitives(self.operators, len(rows.columns), self.constants)
+
+    def _n_offspring(self) -> int:
+        return self.population_size - self.elitism
+
+
+class TreeGP(Evolver, TreeSettings):
+    """These methods fit no constants, so they never find a target of a very different size."""
+
+    def _training_set(self, X: Any, y: Any, sample_weight: Any, resuming: bool) -> TrainingSet:
+        rows = super()._training_set(X, y, sample_weight, resuming)
+        if not resuming:
+            self._target_scale = _remote_scale(rows) if self.rescale_target else 1.0
+        if self._target_scale == 1.0:
+            return rows
+        warnings.warn(
+            f"The target's scale is far from the features', so the search counts it in units of "
+            f"{self._target_scale:g}. The model includes that factor.",
+            SearchWarning,
+            stacklevel=4,
+        )
+        return replace(
+            rows, target=rows.target / self._target_scale, target_scale=self._target_scale
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True  # with no fitted constants, a short run can be poor
+        return tags
+
+
+def _remote_scale(rows: TrainingSet) -> float:
+    """The target's power of ten if the terminals are nowhere near it, and otherwise 1."""
+    sample = rows.sample(1000)
+    size, sizes = np.abs(sample.target).max(), np.r_[1.0, np.abs(sample.columns).max(axis=1)]
+    if size == 0 or sizes[sizes > 0].min() / _REACH <= size <= sizes.max() * _REACH:
+        return 1.0
+    return float(f"1e{math.floor(math.log10(size))}")

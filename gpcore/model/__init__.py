@@ -1,0 +1,1 @@
+"""`Model`: its input schema, the parser, the printers and exports, and the model file."""

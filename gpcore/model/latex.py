@@ -1,0 +1,73 @@
+"""Formulas as LaTeX mathematics, which both TeX and MathJax typeset."""
+
+import re
+from collections.abc import Sequence
+from itertools import chain
+
+from gpcore.engine.forest import Node, reduce_tree
+from gpcore.engine.operators import ATOM, DIV, FIRST_VARIABLE, OPERATORS, PRODUCT
+from gpcore.escaping import latex_text_in_math
+from gpcore.model.schema import Variable
+from gpcore.model.text import SIGNED, Phrase, joined, number
+
+_LINE = 80  # characters, leaving out `_MARKUP`
+_MARKUP = re.compile(r"\\(left|right|text|operatorname|mathcal)|[{}^ ]|(?<=\\[a-z])[a-z]+")
+_BRACKETS = r"\left(", r"\right)"
+_TEMPLATES = {code: re.split(r"#(\d)", row.latex) for code, row in OPERATORS.items()}
+
+
+def to_latex(nodes: Sequence[Node], names: Sequence[str], digits: int | None = None) -> str:
+    def leaf(node: Node) -> Phrase:
+        if isinstance(node, float):
+            return _number(node, digits)
+        return Phrase(names[node - FIRST_VARIABLE])
+
+    def branch(code: int, operands: list[Phrase]) -> Phrase:
+        # Every template but those of +, - and · already encloses its operands.
+        precedence = ATOM if code == DIV else OPERATORS[code].precedence
+        needs = (SIGNED,) * 3 if precedence == ATOM else (precedence, precedence + 1)
+        pieces = list(_TEMPLATES[code])
+        pieces[1::2] = [operands[i].at_least(needs[i], *_BRACKETS) for i in map(int, pieces[1::2])]
+        return Phrase(pieces, precedence)
+
+    return joined(reduce_tree(nodes, leaf, branch).pieces)
+
+
+def to_lines(nodes: Sequence[Node], names: Sequence[str], digits: int | None = None) -> list[str]:
+    """A formula that fits a page: its wide parts are named, and defined on the lines after it."""
+    known, parts = list(names), []
+
+    def width(tree: list[Node]) -> int:
+        return len(_MARKUP.sub("", to_latex(tree, known, digits)))
+
+    def branch(code: int, operands: list[list[Node]]) -> list[Node]:
+        for i in sorted(range(len(operands)), key=lambda i: -width(operands[i])):
+            if len(operands[i]) > 1 and width([*chain(*operands), code]) > _LINE:
+                parts.append(to_latex(operands[i], known, digits))
+                operands[i] = [FIRST_VARIABLE + len(known)]
+                known.append(rf"\mathcal{{P}}_{{{len(parts)}}}")
+        return [*chain(*operands), code]
+
+    top = to_latex(reduce_tree(nodes, lambda node: [node], branch), known, digits)
+    return [top, *map("{} = {}".format, known[len(names) :], parts)]
+
+
+def latex_name(variable: Variable) -> str:
+    if numbered := re.fullmatch(r"([A-Za-z])([0-9]*)", variable.column):
+        name = f"{numbered[1]}_{{{numbered[2]}}}" if numbered[2] else numbered[1]
+    else:
+        name = latex_text_in_math(variable.column)
+    if variable.kind == "text":
+        return rf"\left[{name} = {latex_text_in_math(variable.level)}\right]"
+    if variable.kind == "date":
+        name = rf"\operatorname{{days}}\left({name}\right)"
+    if variable.gaps and variable.fill is not None:
+        name = rf"\operatorname{{fill}}\left({name}, {_number(variable.fill, None).pieces}\right)"
+    return name
+
+
+def _number(value: float, digits: int | None) -> Phrase:
+    text = number(value, digits).replace("inf", r"\infty").replace("nan", r"\mathrm{NaN}")
+    mantissa, _, exponent = text.partition("e")
+    precedence = SIGNED if text.startswith("-") else PRODUCT if exponent else ATOM
+    return Phrase(rf"{mantissa} \times 10^{{{int(exponent)}}}" if exponent else text, precedence)

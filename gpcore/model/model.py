@@ -1,0 +1,219 @@
+"""The one kind of result that every method gives."""
+
+import os
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gpcore.docstrings import hide_annotations
+from gpcore.engine.compiled import Floats, Ints
+from gpcore.engine.evaluator import evaluate
+from gpcore.engine.forest import Forest, Node
+from gpcore.engine.operators import FIRST_VARIABLE
+from gpcore.model import model_file
+from gpcore.model.assembly import assemble
+from gpcore.model.latex import latex_name, to_latex, to_lines
+from gpcore.model.outline import outline
+from gpcore.model.parser import read_formula
+from gpcore.model.python_source import to_python
+from gpcore.model.schema import Schema
+from gpcore.model.simplification import simpler_forms
+from gpcore.model.text import to_text
+
+_SHOWN = 41  # nodes that can be read at a glance
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A weighted sum of expressions plus an intercept, clipped to `bounds` if it has any.
+
+    Predictions, the size and every export come from the same `tree`, so they cannot disagree.
+    A model comes from an estimator's `model_`, from `gpcore.parse` or from `gpcore.load`.
+
+    Parameters
+    ----------
+    forest : Forest
+        The expressions.
+    weights : ndarray
+        A weight for each expression.
+    schema : Schema
+        How a table's columns become the variables that the expressions read.
+    intercept : float, default=0.0
+        Added to the sum.
+    bounds : (float, float) or None, default=None
+        The least and the greatest prediction.
+    members : tuple of Model, default=()
+        An ensemble's members. Expression i is then member i's whole tree.
+
+    Examples
+    --------
+    >>> import gpcore
+    >>> model = gpcore.parse("x0 * x1 + 2 * 3")
+    >>> model.predict([[1, 2], [3, 4]])
+    array([ 8., 18.])
+    >>> print(model.simplify())
+    x0 * x1 + 6
+    """
+
+    forest: Forest
+    weights: Floats
+    schema: Schema
+    intercept: float = 0.0
+    bounds: tuple[float, float] | None = None
+    members: tuple["Model", ...] = ()
+
+    @cached_property
+    def tree(self) -> Forest:
+        """The whole formula as one tree."""
+        numbers = np.array([self.intercept, *(self.bounds or ())], float)
+        codes, constants = assemble(*self.forest, np.ascontiguousarray(self.weights), numbers)
+        return Forest(codes, np.array([0, len(codes)]), constants)
+
+    @property
+    def size(self) -> int:
+        """The number of nodes in the formula as it is printed."""
+        return len(self.tree.codes)
+
+    @property
+    def terms(self) -> list[tuple[float, "Model"]]:
+        """Each weight, with the expression that it multiplies."""
+        return [
+            (float(weight), Model(self.forest.take([i]), np.ones(1), self.schema))
+            for i, weight in enumerate(self.weights)
+        ]
+
+    @cached_property
+    def used(self) -> Ints:
+        """The indices of the schema's variables that the formula reads."""
+        codes = self.forest.codes
+        return np.unique(codes[codes >= FIRST_VARIABLE]).astype(np.int64) - FIRST_VARIABLE
+
+    def predict(self, X: Any) -> Floats:
+        """A prediction per row. A DataFrame's columns are matched by name, an array's by order."""
+        return evaluate(self.tree, self.schema.encode(X, self.used))[0]
+
+    def simplify(self) -> "Model":
+        """A model that is no larger, and predicts the same up to rounding."""
+        nodes = replace(self, bounds=None).tree.nodes()
+        forms = [
+            Model(
+                Forest.from_postfix(terms),
+                np.array(weights, float),
+                self.schema,
+                intercept,
+                self.bounds,
+            )
+            for terms, weights, intercept in simpler_forms(nodes)
+        ]
+        return min([self, *forms], key=lambda model: model.size)
+
+    def to_latex(self, digits: int | None = None) -> str:
+        """LaTeX for math mode. Constants are exact, unless rounded to so many `digits`."""
+        return to_latex(self.tree.nodes(), list(map(latex_name, self.schema.variables)), digits)
+
+    def to_python(self) -> str:
+        """The source of a module with `predict(X)`, which needs only NumPy."""
+        return to_python(self.tree.nodes(), self.schema)
+
+    def to_sympy(self, protected: bool = True) -> Any:
+        """A SymPy expression, in which a protected operator is a function such as `gp_div`.
+
+        `protected=False` gives the textbook operators, for algebra. They differ from the model
+        wherever a protection applies.
+        """
+        from gpcore.model.symbolic import to_sympy
+
+        return to_sympy(self.tree.nodes(), self.schema, protected)
+
+    def draw(self, ax: Any = None, *, limit: int = 63, marked: Collection[int] = ()) -> Any:
+        """A matplotlib figure of the tree's top `limit` nodes, with constants to four digits.
+
+        `marked` holds the places, in postfix order, of nodes to highlight.
+        """
+        from gpcore.model.drawing import draw
+
+        return draw(self._outline(limit), [*self.schema.names, "…"], ax, marked)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a JSON file for `gpcore.load`. If that fails, an earlier file is left as it was."""
+        model_file.write(path, _stored(self), self.schema)
+
+    def __str__(self) -> str:
+        """The whole formula, exactly. `gpcore.parse` reads it back."""
+        return to_text(self.tree.nodes(), self.schema.names)
+
+    def __repr__(self) -> str:
+        top = to_text(self._outline(_SHOWN), [*self.schema.names, "…"])
+        return f"<Model of size {self.size:,}: {top}>"
+
+    def _repr_latex_(self) -> str:
+        nodes, names = self._outline(_SHOWN), [*map(latex_name, self.schema.variables), r"\cdots"]
+        top, *parts = to_lines(nodes, names, digits=4)
+        notes = [f"top of {self.size:,} nodes"] * (self.size > _SHOWN)
+        notes += ["rounded"] * (to_latex(nodes, names, digits=4) != to_latex(nodes, names))
+        top += rf" \quad \text{{({', '.join(notes)})}}" if notes else ""
+        if parts:
+            top = r"\begin{aligned} &" + r" \\ &".join([top, *parts]) + r" \end{aligned}"
+        return rf"$\displaystyle {top}$"
+
+    def _outline(self, limit: int) -> list[Node]:
+        """The top of the tree. The variable after the schema's last stands for the rest."""
+        return outline(self.tree.nodes(), limit, FIRST_VARIABLE + len(self.schema.variables))
+
+
+hide_annotations(Model)
+
+
+def parse(formula: str, columns: Iterable[Any] | None = None) -> Model:
+    """The model that a formula describes. Nothing in the text is executed.
+
+    Parameters
+    ----------
+    formula : str
+        Such as "max(a * b, 2 * c)". docs/own-data.md describes the language.
+    columns : list of str or None, default=None
+        The table's columns, in order. With them the model can also predict from a bare array,
+        and a misspelt name is caught at once.
+
+    Examples
+    --------
+    >>> import gpcore
+    >>> gpcore.parse("width * length", columns=["width", "length"]).predict([[2, 5]])
+    array([10.])
+    """
+    nodes, schema = read_formula(formula, columns)
+    return Model(Forest.from_postfix([nodes]), np.ones(1), schema)
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """The model that `Model.save` or `gpcore fit --out` wrote. Loading it runs no code.
+
+    Parameters
+    ----------
+    path : str or path
+        A model file.
+
+    Examples
+    --------
+    >>> import gpcore
+    >>> gpcore.parse("2 * area").save("model.json")
+    >>> print(gpcore.load("model.json"))
+    2 * area
+    """
+    return _restored(*model_file.read(path))
+
+
+def _stored(model: Model) -> model_file.StoredSum:
+    trees = [] if model.members else list(model.forest.trees())
+    members = [_stored(member) for member in model.members]
+    return model_file.StoredSum(list(model.weights), model.intercept, model.bounds, trees, members)
+
+
+def _restored(stored: model_file.StoredSum, schema: Schema) -> Model:
+    members = tuple(_restored(member, schema) for member in stored.members)
+    forest = Forest.from_postfix(stored.trees or [member.tree.nodes() for member in members])
+    weights = np.array(stored.weights, float)
+    return Model(forest, weights, schema, stored.intercept, stored.bounds, members)

@@ -1,0 +1,61 @@
+"""Formulas as infix text that `parse` reads back to the same tree."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from gpcore.engine.forest import Node, reduce_tree
+from gpcore.engine.operators import ATOM, FIRST_VARIABLE, NEG, OPERATORS
+
+SIGNED = 0  # binds more loosely than any operator, so it is always put in parentheses
+
+
+class Phrase(NamedTuple):
+    """Nested pieces of text. Joining them only at the end keeps printing linear in time."""
+
+    pieces: Any
+    precedence: int = ATOM
+
+    def at_least(self, precedence: int, left: str = "(", right: str = ")") -> Any:
+        """The pieces, in parentheses if they bind more loosely than `precedence`."""
+        return self.pieces if self.precedence >= precedence else [left, self.pieces, right]
+
+
+def joined(pieces: Any) -> str:
+    words, waiting = [], [pieces]
+    while waiting:
+        if isinstance(piece := waiting.pop(), str):
+            words.append(piece)
+        else:
+            waiting += reversed(piece)
+    return "".join(words)
+
+
+def number(value: float, digits: int | None = None) -> str:
+    """The shortest text that reads back as `value`, or `value` to so many significant digits."""
+    rounded = float(f"{value:.{digits}g}") if digits else value
+    return repr(rounded or 0.0).removesuffix(".0")  # no operator tells -0 from 0
+
+
+def to_text(nodes: Sequence[Node], names: Sequence[str], digits: int | None = None) -> str:
+    def leaf(node: Node) -> Phrase:
+        if not isinstance(node, float):
+            return Phrase(names[node - FIRST_VARIABLE])
+        text = number(node, digits)
+        return Phrase(text, SIGNED if text.startswith("-") else ATOM)
+
+    def branch(code: int, operands: list[Phrase]) -> Phrase:
+        operator, first = OPERATORS[code], operands[0]
+        if operator.symbol:
+            # Floating point is not associative, so a + (b + c) keeps its parentheses.
+            left = first.at_least(operator.precedence)
+            right = operands[1].at_least(operator.precedence + 1)
+            return Phrase([left, f" {operator.symbol} ", right], operator.precedence)
+        if code == NEG:
+            named = isinstance(first.pieces, str) and first.pieces in variables
+            # The negation of 2 needs parentheses, or it would be read back as the constant -2.
+            return Phrase(["-", first.at_least(ATOM if named else ATOM + 1)], SIGNED)
+        others = [[", ", operand.pieces] for operand in operands[1:]]
+        return Phrase([operator.name, "(", first.pieces, others, ")"])
+
+    variables = set(names)
+    return joined(reduce_tree(nodes, leaf, branch).at_least(SIGNED + 1))

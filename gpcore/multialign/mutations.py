@@ -1,0 +1,397 @@
+"""MultiAlign's mutations. `MUTATIONS`, near the end, says how often each is used.
+
+A mutation is given one node of a parent, and writes in postfix what replaces that node's subtree.
+New constants are drawn from the values that they will meet, so columns may be of any scale.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from gpcore.engine import operators as op
+from gpcore.engine.compiled import Codes, Flags, Floats, Ints, kernel, non_allocating, switch
+from gpcore.engine.evaluator import evaluate
+from gpcore.engine.forest import Forest, arity, copy_codes, subtree_start
+from gpcore.engine.rng import Rng, log_uniform, randint, uniform
+from gpcore.search.selection import spin
+
+# How often an operator is drawn, where that is not once. Formulas are mostly arithmetic.
+_FREQUENCY = {op.MUL: 8, op.DIV: 5, op.ADD: 3, op.SUB: 4, op.MAX: 2, op.MIN: 2, op.SQUARE: 2}
+_FEW_OPERATORS = 8  # a power costs as much as fifty products, so it is drawn only among fewer
+_SAMPLE_ROWS = 16  # on which each subtree's values are looked at
+
+# Where a mutation strikes.
+_DONOR_AS_PARENT = 0.1  # now and then a donor's term may be mutated, not only the blend's own
+_AT_ROOT = 0.2  # on top of its share as a node, since changing a whole term is the likeliest gain
+
+# The shapes of new material, as probabilities. Each keeps the simplest form common.
+_BARE_VARIABLE = 0.3  # of a new expression
+_WITH_CONSTANT = 0.3  # of a new expression with a binary operator
+_NESTED_OPERAND = 0.3  # an operand is a variable under an operator, not a variable alone
+_SWAPPED_OPERANDS = 0.25  # the old subtree goes on the right of a new operator
+_SHIFT_BY_ONE = 0.4  # laws are full of 1 + x and 1 − x
+_RESCALED_ARGUMENT = 0.7  # of sin, cos, exp and logistic, which are flat or noise at a wrong scale
+_DECAY = 0.65  # an exponential's rate is negative
+_SHIFTED_ARGUMENT = 0.35  # of other functions, which moves their kink or pole into the data
+_SHIFTED_ARGUMENT_BY_ONE = 0.3
+
+# The ranges of new constants, drawn evenly on a log scale. Fitting refines them afterwards.
+_FACTORS = 0.22, 4.5  # as the 2 in x · (1 + 2 y)
+_RADIANS = 0.6, 20.0  # that a wave's argument spans: from a slight bend to three periods
+_E_FOLDINGS = 0.6, 4.5  # that an exponential's argument spans
+_RELATIVE_SPREADS = 0.08, 1.65  # of a variable that is added to a subtree, against the subtree's
+_MOST_PERTURBATION = math.e  # the factor by which a constant may change
+_LARGEST_EXPONENT = 2.0
+
+
+class Primitives(NamedTuple):
+    """What mutants are made of."""
+
+    operators: Codes  # these three lists have repeats, to weight the draw
+    unary: Codes
+    binary: Codes
+    allowed: Flags  # by code
+    variables: Codes
+    sample: Floats  # a few rows of the data
+    wheels: Floats  # running sums of the mutations' weights at an operator, variable and constant
+    longest: int  # nodes in one expression
+
+
+class _Workspace(NamedTuple):
+    """What a mutation reads, and where it writes."""
+
+    rng: Rng
+    primitives: Primitives
+    starts: Ints  # where the subtree of each node of the parents and donors starts
+    values: Floats  # that subtree's outputs on the sample
+    codes: Codes  # the parents and donors, and then the mutants
+    constants: Floats  # the same
+    ends: Ints  # how many codes, and how many constants, have been written
+
+
+@non_allocating
+def _put(w: _Workspace, code: int) -> None:
+    w.codes[w.ends[0]] = code
+    w.ends[0] += 1
+
+
+@non_allocating
+def _put_constant(w: _Workspace, value: float) -> None:
+    w.constants[w.ends[1]] = value
+    _put(w, -1 - w.ends[1])
+    w.ends[1] += 1
+
+
+@non_allocating
+def _copy(w: _Workspace, start: int, stop: int) -> None:
+    w.ends[0] = copy_codes(w.codes, start, stop, w.codes, w.ends[0])
+
+
+@non_allocating
+def _copy_subtree(w: _Workspace, node: int) -> None:
+    _copy(w, w.starts[node], node + 1)
+
+
+@non_allocating
+def _one_of(w: _Workspace, choices: Codes) -> int:
+    return choices[randint(w.rng, len(choices))]
+
+
+@non_allocating
+def _spread(values: Floats) -> float:
+    low = high = values[0]
+    for value in values:
+        low, high = min(low, value), max(high, value)
+    return high - low if high > low else abs(high) + (high == 0.0)
+
+
+@non_allocating
+def _put_operand(w: _Workspace) -> None:
+    """A variable, now and then under one operator."""
+    _put(w, _one_of(w, w.primitives.variables))
+    if uniform(w.rng) < _NESTED_OPERAND:
+        operator = _one_of(w, w.primitives.operators)
+        if arity(operator) == 2:
+            _put(w, _one_of(w, w.primitives.variables))
+        _put(w, operator)
+
+
+@non_allocating
+def _apply(w: _Workspace, operator: int, values: Floats) -> None:
+    """Apply an operator, with any constants, to the subtree just written, which takes `values`."""
+    rng, allowed = w.rng, w.primitives.allowed
+    constant = values[randint(rng, len(values))]  # by default, a point between two of the values
+    constant += (values[randint(rng, len(values))] - constant) * uniform(rng)
+    if arity(operator) == 2:
+        if operator in (op.MUL, op.DIV):
+            constant = log_uniform(rng, *_FACTORS)
+        elif operator == op.POW:
+            constant = _LARGEST_EXPONENT * uniform(rng)
+        elif operator in (op.ADD, op.SUB) and uniform(rng) < _SHIFT_BY_ONE:
+            constant = 1.0
+        _put_constant(w, constant)
+    elif operator in (op.SIN, op.COS, op.EXP, op.LOGISTIC):
+        if allowed[op.MUL] and uniform(rng) < _RESCALED_ARGUMENT:
+            low, high = _E_FOLDINGS if operator == op.EXP else _RADIANS
+            rate = log_uniform(rng, low, high)
+            sign = -1.0 if operator == op.EXP and uniform(rng) < _DECAY else 1.0
+            _put_constant(w, sign * rate / _spread(values))
+            _put(w, op.MUL)
+    elif allowed[op.SUB] and uniform(rng) < _SHIFTED_ARGUMENT:
+        _put_constant(w, 1.0 if uniform(rng) < _SHIFTED_ARGUMENT_BY_ONE else constant)
+        _put(w, op.SUB)
+    _put(w, operator)
+
+
+@non_allocating
+def _put_function_of_variable(w: _Workspace, operator: int) -> None:
+    variable = _one_of(w, w.primitives.variables)
+    _put(w, variable)
+    _apply(w, operator, w.primitives.sample[variable - op.FIRST_VARIABLE])
+
+
+@non_allocating
+def _combine(w: _Workspace, node: int, operator: int, other_start: int) -> None:
+    """Join the node's subtree and the operand written from `other_start` on, in either order."""
+    other_stop = w.ends[0]
+    _copy_subtree(w, node)
+    if uniform(w.rng) >= _SWAPPED_OPERANDS:  # the other operand has to move behind the subtree
+        _copy(w, other_start, other_stop)
+        stop, w.ends[0] = w.ends[0], other_start
+        _copy(w, other_stop, stop)
+    _put(w, operator)
+
+
+@non_allocating
+def new_expression(w: _Workspace, node: int) -> None:
+    """Nothing of the parent: x, sin(2.1 x) or x · y."""
+    operator = _one_of(w, w.primitives.operators)
+    if uniform(w.rng) < _BARE_VARIABLE:
+        _put(w, _one_of(w, w.primitives.variables))
+    elif arity(operator) == 1 or uniform(w.rng) < _WITH_CONSTANT:
+        _put_function_of_variable(w, operator)
+    else:
+        for _ in range(2):
+            _put_operand(w)
+        _put(w, operator)
+
+
+@non_allocating
+def hoist(w: _Workspace, node: int) -> None:
+    """The subtree alone, without the rest of the parent."""
+    _copy_subtree(w, node)
+
+
+@non_allocating
+def delete_operator(w: _Workspace, node: int) -> None:
+    """a · b becomes a or b, and sin(a) becomes a."""
+    takes_left = arity(w.codes[node]) == 2 and randint(w.rng, 2) == 0
+    _copy_subtree(w, w.starts[node - 1] - 1 if takes_left else node - 1)
+
+
+@non_allocating
+def change_operator(w: _Workspace, node: int) -> None:
+    """a · b becomes a / b."""
+    _copy(w, w.starts[node], node)
+    _put(w, _one_of(w, w.primitives.binary if arity(w.codes[node]) == 2 else w.primitives.unary))
+
+
+@non_allocating
+def perturb_constant(w: _Workspace, node: int) -> None:
+    """2.1 becomes 2.6. Small changes are the likeliest."""
+    most = log_uniform(w.rng, 1.0, _MOST_PERTURBATION)
+    _put_constant(w, w.constants[-1 - w.codes[node]] * log_uniform(w.rng, 1.0 / most, most))
+
+
+@non_allocating
+def replace_by_variable(w: _Workspace, node: int) -> None:
+    """a becomes x, or now and then x · y."""
+    _put_operand(w)
+
+
+@non_allocating
+def crossover(w: _Workspace, node: int) -> None:
+    """a becomes any subtree of the parents or the donors."""
+    _copy_subtree(w, randint(w.rng, len(w.starts)))
+
+
+@non_allocating
+def apply_function(w: _Workspace, node: int) -> None:
+    """a becomes sqrt(a), log(a − 3.2) or sin(2.1 a)."""
+    _copy_subtree(w, node)
+    _apply(w, _one_of(w, w.primitives.unary), w.values[node])
+
+
+@non_allocating
+def combine_with_constant(w: _Workspace, node: int) -> None:
+    """a becomes a + 1 or max(a, 3.2)."""
+    _copy_subtree(w, node)
+    _apply(w, _one_of(w, w.primitives.binary), w.values[node])
+
+
+@non_allocating
+def combine_with_variable(w: _Workspace, node: int) -> None:
+    """a becomes a · x."""
+    start = w.ends[0]
+    _put_operand(w)
+    _combine(w, node, _one_of(w, w.primitives.binary), start)
+
+
+@non_allocating
+def combine_with_subtree(w: _Workspace, node: int) -> None:
+    """a becomes a · b, for any subtree b of the parents or the donors."""
+    start = w.ends[0]
+    _copy_subtree(w, randint(w.rng, len(w.starts)))
+    _combine(w, node, _one_of(w, w.primitives.binary), start)
+
+
+@non_allocating
+def combine_with_scaled_variable(w: _Workspace, node: int) -> None:
+    """a becomes a + 0.3 x, with x brought to a's scale, or a · (x + 1), where scale is no issue."""
+    start, operator = w.ends[0], _one_of(w, w.primitives.binary)
+    if operator in (op.MUL, op.DIV) or not w.primitives.allowed[op.MUL]:
+        _put_function_of_variable(w, _one_of(w, w.primitives.operators))
+    else:
+        variable = _one_of(w, w.primitives.variables)
+        ratio = _spread(w.values[node]) / _spread(w.primitives.sample[variable - op.FIRST_VARIABLE])
+        _put_constant(w, ratio * log_uniform(w.rng, *_RELATIVE_SPREADS))
+        _put(w, variable)
+        _put(w, op.MUL)
+    _combine(w, node, operator, start)
+
+
+class Mutation(NamedTuple):
+    """The weights are relative, and depend on the kind of node that was picked."""
+
+    write: Callable[[_Workspace, int], None]
+    at_operator: float
+    at_variable: float
+    at_constant: float
+    needs_arity: int = 0  # it is left out unless an operator of this arity is allowed
+    replaces_parent: bool = False  # it writes the whole mutant, not only a subtree
+
+
+# fmt: off
+MUTATIONS = (
+    #                                   operator  variable  constant
+    Mutation(new_expression,                  15,       15,       15, replaces_parent=True),
+    Mutation(hoist,                            5,        5,        0, replaces_parent=True),
+    Mutation(delete_operator,                 10,        0,        0),
+    Mutation(change_operator,                  6,        0,        0),
+    Mutation(perturb_constant,                 0,        0,       60),
+    Mutation(replace_by_variable,              8,       24,        0),
+    Mutation(crossover,                        4,        4,        0),
+    Mutation(apply_function,                  12,       12,        5, needs_arity=1),
+    Mutation(combine_with_constant,            8,        8,        0, needs_arity=2),
+    Mutation(combine_with_variable,           16,       16,        8, needs_arity=2),
+    Mutation(combine_with_subtree,             8,        8,        4, needs_arity=2),
+    Mutation(combine_with_scaled_variable,     8,        8,        4, needs_arity=2),
+)
+# fmt: on
+_NEW_EXPRESSION = [mutation.write for mutation in MUTATIONS].index(new_expression)
+_REPLACES_PARENT = np.array([mutation.replaces_parent for mutation in MUTATIONS])
+_MOST_NEW_NODES = 32  # that one mutation may write, beside copies of subtrees
+_MOST_COPIES = 4  # of subtrees or of a parent's other nodes, that one mutant may need on the way
+_write = switch(
+    "w, node",
+    {row: f"write_{row}(w, node)" for row in range(len(MUTATIONS))},
+    {f"write_{row}": mutation.write for row, mutation in enumerate(MUTATIONS)},
+    non_allocating,
+)
+
+
+def primitives_for(operators: Iterable[int], columns: Floats, longest: int) -> Primitives:
+    codes = list(operators)
+    drawn = [code for code in codes if code != op.POW or len(codes) < _FEW_OPERATORS]
+    unary, binary = (
+        # A power stays if it is the only one of its arity.
+        [c for c in drawn if op.ARITIES[c] == n] or [c for c in codes if op.ARITIES[c] == n]
+        for n in (1, 2)
+    )
+    usable = {0: True, 1: bool(unary), 2: bool(binary)}
+    weights = [np.multiply(mutation[1:4], usable[mutation.needs_arity]) for mutation in MUTATIONS]
+    varying = np.flatnonzero(columns.max(axis=1) > columns.min(axis=1))
+    return Primitives(
+        _by_frequency(unary + binary),
+        _by_frequency(unary),
+        _by_frequency(binary),
+        allowed=np.isin(np.arange(op.FIRST_VARIABLE), codes),
+        variables=(op.FIRST_VARIABLE + (varying if len(varying) else np.zeros(1))).astype(np.int32),
+        sample=columns[:, :_SAMPLE_ROWS].copy(),
+        wheels=np.cumsum(weights, axis=0, dtype=float).T.copy(),
+        longest=longest,
+    )
+
+
+def _by_frequency(codes: list[int]) -> Codes:
+    return np.array([code for code in codes for _ in range(_FREQUENCY.get(code, 1))], np.int32)
+
+
+def with_mutants(
+    rng: Rng, primitives: Primitives, trees: Forest, first: int, stop: int, count: int
+) -> Forest:
+    """`trees`, and then `count` mutants. Trees `first` to `stop` are parents, later ones donors."""
+    starts, codes, offsets = _subtrees(trees.codes)
+    values = evaluate(Forest(codes, offsets, trees.constants), primitives.sample)
+    return Forest(*_mutate(rng, primitives, trees, starts, values, first, stop, count))
+
+
+@kernel
+def _subtrees(codes: Codes) -> tuple[Ints, Codes, Ints]:
+    """Where each node's subtree starts, and the forest of those subtrees."""
+    starts, ends = np.empty(len(codes), np.int64), np.zeros(len(codes) + 1, np.int64)
+    for node in range(len(codes)):
+        starts[node] = subtree_start(codes, node)
+        ends[node + 1] = ends[node] + node + 1 - starts[node]
+    subtrees = np.empty(ends[-1], np.int32)
+    for node in range(len(codes)):
+        copy_codes(codes, starts[node], node + 1, subtrees, ends[node])
+    return starts, subtrees, ends
+
+
+@kernel
+def _mutate(
+    rng: Rng,
+    primitives: Primitives,
+    trees: Forest,
+    starts: Ints,
+    values: Floats,
+    first: int,
+    stop: int,
+    count: int,
+) -> tuple[Codes, Ints, Floats]:
+    n_trees, n_codes, n_constants = len(trees.offsets) - 1, len(trees.codes), len(trees.constants)
+    capacity = count * primitives.longest + _MOST_COPIES * (n_codes + _MOST_NEW_NODES)
+    codes, constants = np.empty(n_codes + capacity, np.int32), np.empty(n_constants + capacity)
+    offsets, ends = np.empty(n_trees + count + 1, np.int64), np.empty(2, np.int64)
+    ends[0], ends[1] = copy_codes(trees.codes, 0, n_codes, codes, 0), n_constants
+    for i in range(n_constants):
+        constants[i] = trees.constants[i]
+    for i in range(n_trees + 1):
+        offsets[i] = trees.offsets[i]
+    w, made = _Workspace(rng, primitives, starts, values, codes, constants, ends), n_trees
+    while made < n_trees + count:
+        mutation, node, parent_start, parent_stop = _NEW_EXPRESSION, 0, 0, 0
+        if stop > first:  # an empty blend has no parent to offer
+            last = n_trees if uniform(rng) < _DONOR_AS_PARENT else stop
+            parent = first + randint(rng, last - first)
+            parent_start, parent_stop = offsets[parent], offsets[parent + 1]
+            node = parent_stop - 1
+            if uniform(rng) >= _AT_ROOT:
+                node = parent_start + randint(rng, parent_stop - parent_start)
+            kind = 0 if arity(codes[node]) else 1 if codes[node] >= 0 else 2
+            mutation = spin(rng, primitives.wheels[kind])
+        n_constants = ends[1]
+        if not _REPLACES_PARENT[mutation]:
+            _copy(w, parent_start, starts[node])
+        _write(mutation, w, node)
+        if not _REPLACES_PARENT[mutation]:
+            _copy(w, node + 1, parent_stop)
+        if ends[0] - offsets[made] <= primitives.longest:
+            made += 1
+            offsets[made] = ends[0]
+        else:  # too long, so it is taken back
+            ends[0], ends[1] = offsets[made], n_constants
+    return codes[: ends[0]], offsets, constants[: ends[1]]

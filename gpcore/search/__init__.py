@@ -1,0 +1,1 @@
+"""What every method shares: `Evolver`, the training set, `Generation`, selection and fronts."""

@@ -1,0 +1,220 @@
+"""The scikit-learn interface over a search's generation-by-generation loop."""
+
+import secrets
+import sys
+import time
+import warnings
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from typing import Any, Self, dataclass_transform
+
+import numpy as np
+import pandas as pd
+from joblib import effective_n_jobs
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from gpcore.docstrings import hide_annotations, inherit_documentation
+from gpcore.engine.compiled import Floats
+from gpcore.engine.rng import Rng, seeded
+from gpcore.errors import InputError, SearchWarning
+from gpcore.model.schema import Schema
+from gpcore.search.generation import Checkpoint, Generation
+from gpcore.search.inputs import as_table, as_target, as_weights
+from gpcore.search.interrupts import interruptible
+from gpcore.search.settings import Positive
+from gpcore.search.training_set import TrainingSet
+from gpcore.search.warm_start import Pause, limits_in, refuse_forbidden_trees
+from gpcore.validation import checked
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+@dataclass(kw_only=True, eq=False, repr=False)
+class Evolver(RegressorMixin, BaseEstimator):
+    """The base of every estimator. A subclass annotates its settings and writes `search`.
+
+    Parameters
+    ----------
+    random_state : int, RandomState, Generator or None, default=None
+        The same integer gives the same model, for any `n_jobs` and any order of the rows.
+    n_jobs : int or None, default=None
+        Threads that share a large table's rows. -1 uses every core.
+    time_limit : float or None, default=None
+        Seconds, counted from the end of the first generation and checked after each.
+    verbose : bool, default=False
+        Show a progress bar.
+    warm_start : bool, default=False
+        Carry on from the last fit, on the same rows or new ones, up to the total that the settings
+        now ask for. Settings that forbid the trees found so far are refused.
+
+    Attributes
+    ----------
+    model_ : Model
+        The formula. It prints, predicts, exports and saves.
+    history_ : DataFrame
+        A row per generation: `generation`, `train_rmse`, `mean_size`, and the method's own notes.
+    stopped_ : str or None
+        "time_limit" or "interrupt", if the search ended early.
+
+    Examples
+    --------
+    >>> import gpcore
+    >>> from gpcore.blocks import Generation, primitives, ramped
+    >>> class BestOfRandom(gpcore.Evolver):
+    ...     n_trees: int = 100
+    ...     def search(self, rows, rng, resume):
+    ...         parts = primitives(["add", "mul"], len(rows.columns), [1.0])
+    ...         trees = ramped(rng, parts, self.n_trees, depth=3)
+    ...         errors = rows.errors(trees)
+    ...         best = trees.take([errors.argmin()])
+    ...         yield Generation(0, errors.min(), trees.sizes.mean(), lambda: rows.model(best))
+    >>> BestOfRandom(random_state=0).fit([[1], [2], [3]], [1, 4, 9]).predict([[5]])
+    array([25.])
+    """
+
+    random_state: Any = None
+    n_jobs: int | None = None
+    time_limit: Positive | None = None
+    verbose: bool | int = False
+    warm_start: bool = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        dataclass(kw_only=True, eq=False, repr=False)(cls)
+        hide_annotations(cls, last=tuple(Evolver.__annotations__))
+        inherit_documentation(cls)
+
+    def search(
+        self, rows: TrainingSet, rng: Rng, resume: Checkpoint | None
+    ) -> Iterator[Generation]:
+        """Yield a generation at a time. `resume` is where a warm start carries on."""
+        raise NotImplementedError(f"{type(self).__name__} must define search(rows, rng, resume).")
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Run the search. Ctrl-C ends it early and keeps the best model so far.
+
+        X is a DataFrame or an array. A `sample_weight` of 2 is exactly a repeated row.
+        """
+        reached, bar = False, None
+        steps = self.evolve(X, y, sample_weight)
+        try:
+            with interruptible() as check:
+                for generation in steps:
+                    reached = True
+                    check()
+                    if self.verbose:
+                        bar = self._show_progress(bar, generation)
+        except KeyboardInterrupt:
+            if not reached:
+                raise
+            steps.close()
+            self.stopped_: str | None = "interrupt"
+            warnings.warn("Interrupted: keeping the best model so far.", SearchWarning, 2)
+        finally:
+            if bar is not None:
+                bar.close()
+        return self
+
+    def evolve(self, X: Any, y: Any, sample_weight: Any = None) -> Generator[Generation]:
+        """Fit step by step. Wherever the loop is left, the estimator is fitted up to there."""
+        self._validate()
+        paused: Pause | None = getattr(self, "_pause", None) if self.warm_start else None
+        if paused:
+            refuse_forbidden_trees(paused, self.get_params(deep=False))
+        limits = limits_in(self.get_params(deep=False))
+        rows = self._training_set(X, y, sample_weight, resuming=paused is not None)
+        rng = paused.rng.copy() if paused else seeded(_seed(self.random_state))
+        records = paused.records[:-1] if paused else []
+        deadline, last, stopped = None, None, None
+        try:
+            for generation in self.search(rows, rng, paused.checkpoint if paused else None):
+                generation.train_rmse = float(generation.train_rmse * rows.target_scale)
+                records.append(_record(generation))
+                last = generation, rng.copy(), len(records)
+                yield generation
+                # The clock starts after the first generation, which may have had to compile.
+                deadline = deadline or time.monotonic() + (self.time_limit or np.inf)
+                if time.monotonic() > deadline:
+                    stopped = "time_limit"
+                    break
+        finally:
+            if last and not sys.is_finalizing():  # a loop left unfinished may end only at exit
+                generation, rng, n_records = last
+                checkpoint = Checkpoint(generation.number, generation.state)
+                self._pause = Pause(checkpoint, rng, records[:n_records], limits)
+                self.history_ = pd.DataFrame(self._pause.records)
+                self.stopped_ = stopped
+                self._finish(generation, rows)
+
+    def predict(self, X: Any) -> Floats:
+        """A prediction per row. A DataFrame's columns are matched by name."""
+        check_is_fitted(self)
+        return self.model_.predict(as_table(self, X, fitting=False))
+
+    def _validate(self) -> None:
+        checked(type(self), self.get_params(deep=False))
+        if self.n_jobs == 0:
+            raise InputError("n_jobs cannot be 0: give a number of threads, or -1 for all cores.")
+        getattr(self, "_check", lambda: None)()
+
+    def _training_set(self, X: Any, y: Any, sample_weight: Any, resuming: bool) -> TrainingSet:
+        table = as_table(self, X, fitting=not resuming)
+        target = as_target(self, y, len(table))
+        weights = as_weights(sample_weight, len(table))
+        schema = self.model_.schema if resuming else Schema.learn(table)
+        threads = effective_n_jobs(self.n_jobs)
+        return TrainingSet.gather(schema.read(table), target, weights, schema, threads)
+
+    def _finish(self, generation: Generation, rows: TrainingSet) -> None:
+        """Set the fitted attributes from the last generation."""
+        self.model_ = generation.model
+
+    def _show_progress(self, bar: Any, generation: Generation) -> Any:
+        if bar is None:
+            from tqdm.auto import tqdm
+
+            bar = tqdm(total=self._n_generations(), desc=type(self).__name__, unit="gen")
+        bar.set_postfix_str(f"training RMSE {generation.train_rmse:.4g}", refresh=False)
+        bar.update(generation.number - bar.n)
+        return bar
+
+    def _n_generations(self) -> int | None:
+        return getattr(self, "generations", None)
+
+    def __setstate__(self, state: Any) -> None:
+        super().__setstate__(state)
+        if (paused := state.get("_pause")) and paused.settings is None:  # the first release's
+            self._pause = paused._replace(settings=limits_in(self.get_params(deep=False)))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+hide_annotations(Evolver)
+
+
+def _record(generation: Generation) -> dict[str, float]:
+    return {
+        "generation": generation.number,
+        "train_rmse": generation.train_rmse,
+        "mean_size": generation.mean_size,
+        **generation.notes,
+    }
+
+
+def _seed(random_state: Any) -> int:
+    if random_state is None:
+        return secrets.randbits(64)
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return int.from_bytes(random_state.bytes(8), "little")
+    if isinstance(random_state, int | np.integer) and random_state >= 0:
+        return int(random_state)
+    raise InputError(
+        f"random_state cannot be {random_state!r}: give None, a whole number from 0 up, "
+        "or a NumPy generator."
+    )

@@ -1,0 +1,45 @@
+"""Ctrl-C during compiled code."""
+
+import _thread
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+from gpcore.engine.numba_internals import is_returning_from_kernel
+
+
+@contextmanager
+def interruptible() -> Iterator[Callable[[], None]]:
+    """Make Ctrl-C arrive as a KeyboardInterrupt. Call what this yields between steps of work.
+
+    The first Python code after a kernel is usually numba's, where no exception may be raised, so
+    the signal is sent again. Elsewhere numba can swallow one, which the check makes up for.
+    """
+    usual = signal.getsignal(signal.SIGINT)
+    asked: list[int] = []
+
+    def check() -> None:
+        if asked:
+            raise KeyboardInterrupt
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        asked.append(number)
+        if not is_returning_from_kernel(frame):
+            raise KeyboardInterrupt
+        _thread.start_new_thread(send_again, ())
+
+    def send_again() -> None:
+        if signal.getsignal(signal.SIGINT) is handle:
+            _thread.interrupt_main()
+
+    ours = threading.current_thread() is threading.main_thread()
+    ours &= usual is signal.default_int_handler
+    if ours:
+        signal.signal(signal.SIGINT, handle)
+    try:
+        yield check
+    finally:
+        if ours:
+            signal.signal(signal.SIGINT, usual)

@@ -1,0 +1,199 @@
+"""The training set, laid out for the evaluator."""
+
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpcore.engine.compiled import Flags, Floats, Ints, kernel
+from gpcore.engine.evaluator import score_rows
+from gpcore.engine.forest import Forest
+from gpcore.engine.program import program
+from gpcore.engine.reductions import (
+    Offset,
+    add_squared_errors,
+    dot,
+    error_sums,
+    no_errors_yet,
+    power_of_two_near,
+)
+from gpcore.engine.rng import mix_bits
+from gpcore.model.model import Model
+from gpcore.model.schema import Schema
+
+CHUNK = 1024  # rows whose outputs are held at once; sums are grouped by chunk, never by thread
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """Distinct training rows with their weights, in an order that looks random.
+
+    The order comes from the rows' contents. So a fit does not depend on how a table was sorted,
+    a weight of 2 is exactly a repeated row, and any stretch of rows is a fair sample.
+    """
+
+    columns: Floats  # a row per variable
+    target: Floats
+    sample_weight: Floats  # as the user gave it, summed over a row's repeats
+    schema: Schema
+    threads: int = 1
+    target_scale: float = 1.0  # the user's target is this many times `target`
+
+    @classmethod
+    def gather(
+        cls, columns: Floats, target: Floats, weights: Floats, schema: Schema, threads: int = 1
+    ) -> "TrainingSet":
+        hashes = hash_rows(columns, target)
+        order = np.argsort(hashes)
+        order = order[weights[order] > 0]
+        firsts = np.flatnonzero(_differs_from_last(columns, target, hashes, order))
+        kept, merged = order[firsts], np.add.reduceat(weights[order], firsts)
+        return cls(_take_rows(columns, kept), target[kept], merged, schema, threads)
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    def take(self, chosen: Ints | Flags | slice) -> "TrainingSet":
+        columns = np.ascontiguousarray(self.columns[:, chosen])
+        target, weights = self.target[chosen].copy(), self.sample_weight[chosen].copy()
+        return replace(self, columns=columns, target=target, sample_weight=weights)
+
+    def sample(self, limit: int) -> "TrainingSet":
+        return self if len(self) <= limit else self.take(slice(limit))
+
+    @cached_property
+    def weights(self) -> Floats:
+        """The rows' weights, scaled to sum to 1."""
+        return self.sample_weight / dot(self.sample_weight, np.ones(len(self)))
+
+    @cached_property
+    def integer_weights(self) -> Ints:
+        """The weights as whole numbers, whose sums are exact in any order."""
+        exponent = 32 - math.frexp(self.sample_weight.max())[1]
+        return np.ldexp(self.sample_weight, exponent).astype(np.int64)
+
+    @cached_property
+    def target_mean(self) -> float:
+        return dot(self.target, self.weights)
+
+    @cached_property
+    def target_deviation(self) -> float:
+        """The RMSE of always predicting the mean."""
+        return self.errors(Forest.from_postfix([[self.target_mean]]))[0]
+
+    @cached_property
+    def unit(self) -> float:
+        """A power of two near the target's size. Errors counted in it square without overflow."""
+        return power_of_two_near(self.target)
+
+    @cached_property
+    def error_scale(self) -> Floats:
+        """Times this, an error vector's length is its weighted RMSE in `unit`s."""
+        return np.sqrt(self.weights) / self.unit
+
+    @cached_property
+    def chunks(self) -> list[slice]:
+        return [slice(start, min(start + CHUNK, len(self))) for start in range(0, len(self), CHUNK)]
+
+    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """`work` for each item, shared among the threads."""
+        if self.threads == 1 or len(items) < 2:
+            return [work(item) for item in items]
+        step = -(-len(items) // (8 * self.threads))
+        batches = [items[first : first + step] for first in range(0, len(items), step)]
+        pool = ThreadPoolExecutor(self.threads)
+        try:
+            done = pool.map(lambda batch: [work(item) for item in batch], batches)
+            return [result for batch in done for result in batch]
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def errors(self, trees: Forest) -> Floats:
+        """Each tree's RMSE, which is infinite if any of its outputs is not finite."""
+        compiled, columns, scoring = program(trees), self.columns, self._scoring
+        return self._rmse(
+            lambda rows: score_rows(compiled, columns, rows.start, rows.stop, scoring)
+        )
+
+    def errors_of_outputs(self, outputs_on: Callable[[slice], Floats]) -> Floats:
+        """The RMSE of each row of outputs, which `outputs_on` supplies a chunk at a time."""
+
+        def squared_errors(chunk: slice) -> Floats:
+            totals = no_errors_yet(len(outputs := outputs_on(chunk)))
+            _score_outputs(outputs, self._scoring, chunk.start, totals)
+            return error_sums(totals)
+
+        return self._rmse(squared_errors)
+
+    @cached_property
+    def _scoring(self) -> Floats:
+        return np.array([self.target, self.error_scale])
+
+    def _rmse(self, squared_errors_on: Callable[[slice], Floats]) -> Floats:
+        return _root_of_sums(np.array(self.map(squared_errors_on, self.chunks)), self.unit)
+
+    def model(self, trees: Forest, weights: Any = 1.0, intercept: float = 0.0) -> Model:
+        """The weighted sum of `trees`, as a model of the user's target."""
+        scaled = np.full(trees.n_trees, self.target_scale) * weights
+        return Model(trees, scaled, self.schema, float(intercept * self.target_scale))
+
+
+@kernel
+def _score_outputs(outputs: Floats, scoring: Floats, start: int, totals: Floats) -> None:
+    row, count = Offset(start), Offset(outputs.shape[1])
+    for tree in range(len(outputs)):
+        add_squared_errors(outputs[tree], Offset(0), scoring, row, count, totals, Offset(tree))
+
+
+@kernel
+def _root_of_sums(squares: Floats, unit: float) -> Floats:
+    """RMSEs, from a row of squared errors per chunk."""
+    roots = np.zeros(squares.shape[1])
+    for chunk in range(len(squares)):
+        for i in range(len(roots)):
+            roots[i] += squares[chunk, i] if squares[chunk, i] < 1e300 else np.inf
+    for i in range(len(roots)):
+        roots[i] = np.sqrt(roots[i]) * unit
+    return roots
+
+
+@kernel
+def hash_rows(columns: Floats, target: Floats) -> NDArray[np.uint64]:
+    hashes = np.empty(len(target), np.uint64)
+    for i in range(len(target)):
+        mixed = np.uint64(0)
+        for j in range(len(columns) + 1):
+            value = (columns[j, i] if j < len(columns) else target[i]) + 0.0  # turns -0.0 into 0.0
+            mixed = mix_bits(mixed + np.float64(value).view(np.uint64) + np.uint64(1))
+        hashes[i] = mixed
+    return hashes
+
+
+@kernel
+def _take_rows(columns: Floats, chosen: Ints) -> Floats:
+    """In one pass and as the evaluator needs them, whichever way `columns` lies in memory."""
+    taken = np.empty((len(columns), len(chosen)))
+    for i in range(len(chosen)):
+        for j in range(len(columns)):
+            taken[j, i] = columns[j, np.uint64(chosen[i])]
+    return taken
+
+
+@kernel
+def _differs_from_last(
+    columns: Floats, target: Floats, hashes: NDArray[np.uint64], order: Ints
+) -> Flags:
+    differs = np.empty(len(order), np.bool_)
+    for i in range(len(order)):
+        this, last = order[i], order[i - 1]
+        differs[i] = i == 0 or hashes[this] != hashes[last] or target[this] != target[last]
+        for j in range(0 if differs[i] else len(columns)):
+            differs[i] |= columns[j, this] != columns[j, last]
+    return differs

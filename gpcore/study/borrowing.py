@@ -1,0 +1,34 @@
+"""Using one notebook's cells in another, so that an analysis is written once and stays in sight."""
+
+from types import ModuleType
+
+import nbformat
+
+from gpcore.errors import InputError
+from gpcore.files import bundled
+
+TAG = "lent"
+
+
+class Borrowed(ModuleType):
+    """What the cells define. As a cell's result, it shows their code."""
+
+    _source: str
+
+    def _repr_markdown_(self) -> str:
+        return f"The code of `{self.__name__}`:\n\n```python\n{self._source}\n```"
+
+    def __repr__(self) -> str:
+        return f"<the lent cells of {self.__name__}>"
+
+
+def borrow(notebook: str) -> Borrowed:
+    """Run the cells tagged `lent` of a notebook, which is named by its path under notebooks/."""
+    cells = nbformat.read(bundled("notebooks", notebook), as_version=4).cells
+    lent = [cell.source for cell in cells if TAG in cell.metadata.get("tags", [])]
+    if not lent:
+        raise InputError(f"{notebook} has no cell with the tag {TAG!r}.")
+    borrowed = Borrowed(notebook)
+    borrowed._source = "\n\n\n".join(lent)
+    exec(compile(borrowed._source, notebook, "exec"), vars(borrowed))
+    return borrowed

@@ -1,0 +1,110 @@
+"""The alignment study's parameters and runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from gpcore.methods.align import AlignSettings
+from gpcore.methods.esagp import EsagpSettings
+from gpcore.methods.gsgp import GSGP
+from gpcore.methods.nested_align import NestedSettings
+from gpcore.methods.standard import StandardGP
+from gpcore.search.evolver import Evolver
+from gpcore.study import registry
+from gpcore.study.parameters import Names
+from gpcore.study.regression import Comparison, ComparisonParameters, ComparisonStudy
+from gpcore.study.task import Task
+
+NEW = ("align", "nested_align", "nested_align_50")
+OLD = ("stgp", "gsgp")
+ESAGP = ("esagp1", "esagp2")
+PATCHES = {"pogp": (), "k near 1 barred": (1.0,), "k near 0 and 1 barred": (0.0, 1.0)}
+
+
+def with_numerator_division(operators: Sequence[str]) -> tuple[str, ...]:
+    """The same operators, but a division by zero gives the numerator."""
+    return tuple(dict.fromkeys("div_or_numerator" if name == "div" else name for name in operators))
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class AlignmentParameters(NestedSettings, EsagpSettings, ComparisonParameters):
+    methods: Names = (*OLD, *ESAGP, "pogp", *NEW)
+    early_code: bool = True
+    controls: bool = True
+
+    _not_parameters = ("dimension", "switch_at", "reading")  # the study sets these itself
+
+    def estimator(self, name: str) -> Any:
+        """The named method. One of the paper's takes the study's settings; so does one's own."""
+        estimator = registry.estimator(name)
+        if not isinstance(estimator, Evolver) or name in ("pareto", "multi_align", "ensemble"):
+            return estimator
+        shared = {
+            name: value for name, value in self.as_dict().items() if name in estimator.get_params()
+        }
+        return estimator.set_params(**shared)
+
+    def in_early_code(self, name: str) -> Any:
+        """The method as the second author's early code has it. One that it lacks stays as it is."""
+        estimator = self.estimator(name)
+        if isinstance(estimator, AlignSettings):
+            changes = {"reading": "early_code", "redraws": 2}
+        elif type(estimator) in (StandardGP, GSGP):
+            changes = {}
+        else:
+            return estimator
+        return estimator.set_params(operators=with_numerator_division(self.operators), **changes)
+
+    def control_methods(self) -> dict[str, Any]:
+        """A control is run only beside the method whose idea it takes away."""
+        controls = {}
+        if self.controls and "nested_align_50" in self.methods:
+            controls["nested_align_0"] = self.estimator("nested_align_0")
+        if self.controls and "align" in self.methods:
+            controls["stgp_scaled"] = self.estimator("stgp").set_params(linear_scaling=True)
+        return {name: method for name, method in controls.items() if name not in self.methods}
+
+
+class Alignment(ComparisonStudy[AlignmentParameters]):
+    name = "alignment"
+    is_replication = True
+    parameter_type = AlignmentParameters
+
+    def tasks(self) -> list[Task]:
+        extras = [*self._patched_tasks(), *self._early_code_tasks(), *self._control_tasks()]
+        return [*self._comparison_tasks(), *extras]
+
+    def _early_code_tasks(self) -> list[Task]:
+        given = self.parameters
+        names = given.methods if given.early_code else ()
+        return self._tasks_for({name: given.in_early_code(name) for name in names})
+
+    def _control_tasks(self) -> list[Task]:
+        return self._tasks_for(self.parameters.control_methods())
+
+    def _patched_tasks(self) -> list[Task]:
+        given = self.parameters
+        patched = {
+            name: given.estimator("pogp").set_params(barred_k=k) for name, k in PATCHES.items()
+        }
+        return self._tasks_for(patched) if "pogp" in given.methods else []
+
+    @cached_property
+    def patched(self) -> Comparison:
+        """POGP as it is, and with one failure after another barred."""
+        return Comparison(self.results(self._patched_tasks()))
+
+    @cached_property
+    def early_code(self) -> Comparison:
+        """The methods as the second author's early code has them. Empty if that is switched off."""
+        return Comparison(self.results(self._early_code_tasks()))
+
+    @cached_property
+    def controls(self) -> Comparison:
+        """Nested_Align_0, and standard GP with linear scaling. Empty if they are switched off."""
+        return Comparison(self.results(self._control_tasks()))
+
+    def without(self, *left_out: str) -> list[str]:
+        """The study's methods, less these."""
+        return [name for name in self.comparison.methods if name not in left_out]

@@ -1,0 +1,97 @@
+"""Word similarity with more measures: choosing a design without MC30, and then scoring it there."""
+
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LinearRegression
+
+from gpcore.datasets import load
+from gpcore.pareto.pareto_gp import ParetoGP
+from gpcore.study.base import Study
+from gpcore.study.task import Data, Task
+from gpcore.words.benchmarks import pooled, without_mc30
+from gpcore.words.measures import EMBEDDING, MEASURES, PAPER_MEASURES
+
+from .word_budgets import budget_tasks
+from .word_runs import final_run, validation_run
+
+BENCHMARKS = ("rg65", "wordsim353_sim", "simlex")
+JUDGES = BENCHMARKS[:2]  # like MC30, and unlike SimLex, they reach down to unrelated words
+# The plain distance is left out: it was added for how well it does on MC30, which is the test here.
+_WORDNET = tuple(name for name in MEASURES if name != "jcn_distance")
+INPUTS = {
+    "the paper's four": PAPER_MEASURES,
+    "all of WordNet's": _WORDNET,
+    "with the embedding": (*_WORDNET, EMBEDDING),
+}
+
+
+class Words:
+    """A design is a set of inputs, the benchmarks to train on, and a learner."""
+
+    def __init__(self, study: Study[Any]) -> None:
+        self.study, given = study, study.parameters
+        budget = 3 * given.population_size * (given.generations + 1)
+        self.learners = {
+            "best single measure": ParetoGP(max_depth=0, max_constants=0, evaluations=500),
+            "non-negative blend": LinearRegression(positive=True),
+            "ParetoGP's knee": ParetoGP(population_size=100, evaluations=budget),
+            "MultiAlign": given.estimator("multi_align"),
+        }
+        X, y = pooled(BENCHMARKS, all_measures=True)
+        names = [name for name in BENCHMARKS for _ in without_mc30(name)[1]]
+        self.data = {
+            key: Data(f"word pairs, {key}", X[list(c)].assign(benchmark=names), y)
+            for key, c in INPUTS.items()
+        }
+
+    def _arguments(self, inputs: str, learner: str, sources: int) -> dict[str, Any]:
+        return {
+            "learner": self.learners[learner],
+            "data": self.data[inputs],
+            "sources": BENCHMARKS[:sources],
+        }
+
+    def tasks(self) -> list[Task]:
+        return [*self.design_tasks(), *budget_tasks(self.study.parameters)]
+
+    @cached_property
+    def budgets(self) -> pd.DataFrame:
+        """A row for each search, protocol, seed and budget."""
+        runs = self.study.results(budget_tasks(self.study.parameters))
+        return pd.DataFrame(run | point for run in runs for point in run["budgets"]).drop(
+            columns="budgets"
+        )
+
+    def design_tasks(self) -> list[Task]:
+        """The runs that choose a design."""
+        designs = product(INPUTS, self.learners, range(1, len(BENCHMARKS) + 1))
+        labels = [dict(zip(("inputs", "learner", "sources"), d, strict=True)) for d in designs]
+        return [Task(validation_run, self._arguments(**design), design) for design in labels]
+
+    @cached_property
+    def designs(self) -> pd.DataFrame:
+        """Each design's held-out correlations, and their mean (by Fisher's z) over the judges."""
+        table = pd.DataFrame(self.study.results(self.design_tasks()))
+        table["criterion"] = np.tanh(np.arctanh(table[list(JUDGES)]).mean(axis=1)).round(9)
+        table["chosen"] = table.index.isin(table.groupby("inputs")["criterion"].idxmax())
+        return table
+
+    @cached_property
+    def finals(self) -> pd.DataFrame:
+        """The chosen design for each set of inputs, on MC30."""
+        test = Data("mc30, all measures", *load("mc30", all_measures=True))
+        chosen = self.designs.loc[self.designs["chosen"], ["inputs", "learner", "sources"]]
+        tasks = [
+            Task(
+                final_run,
+                self._arguments(**design) | {"test": test, "seed": seed},
+                design | {"seed": seed},
+            )
+            for design in chosen.to_dict("records")
+            for seed in range(self.study.parameters.runs)
+        ]
+        return pd.DataFrame(self.study.results(tasks))

@@ -1,0 +1,259 @@
+"""A stored run is reused if the code only reads differently, and never if it acts differently."""
+
+import importlib
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from itertools import count
+
+import pytest
+
+import gpcore
+from gpcore.energy import load_costs
+from gpcore.files import PACKAGE
+from gpcore.study import code_digest as digests
+from gpcore.study.code_digest import code_digest
+from gpcore.study.holdout import holdout_run
+from gpcore.study.registry import METHODS, estimator
+from gpcore.study.task import Data, Task
+
+PROGRAM = '''
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from gpcore.engine.compiled import inlined
+
+RATE = 0.5
+TABLE = {"low": np.array([1.0, 2.0]), "steps": range(3)}
+
+
+class Pair(NamedTuple):
+    left: float
+    right: float
+
+
+@dataclass
+class Box:
+    width: float = 2.0
+
+    @cached_property
+    def doubled(self):
+        return 2 * self.width
+
+    def halved(self):
+        return self.width / 2
+
+    def never_called(self):
+        return 1
+
+    def __len__(self):
+        return 4
+
+
+@inlined
+def compiled(number):
+    return number + 7
+
+
+def gap(minuend, subtrahend=3.0):
+    if minuend < 0:
+        raise ValueError(f"{minuend} is negative")
+    return minuend - subtrahend
+
+
+def run(seed):
+    """Use all of the above."""
+    from gpcore.engine.rng import uniform
+
+    alpha, omega = Pair(seed, RATE), Box()
+    total = [alpha.left + omega.doubled * item for item in TABLE["low"]]
+    try:
+        total.append(partial(gap, subtrahend=omega.halved())(minuend=alpha.right))
+    except KeyError:
+        total.append(len(omega))
+    return {"value": np.mean(total), "helpers": [compiled, uniform]}
+'''
+NEUTRAL = {
+    "comment": [("RATE = 0.5", "# Why.\nRATE = 0.5  # so"), ("Use all of the above", "Run")],
+    "annotation": [("def gap(minuend,", "def gap(minuend: float,")],
+    "line break": [("alpha.left + omega.doubled", "alpha.left\n + omega.doubled")],
+    "error message": [("is negative", "must not be negative")],
+    "captured local": [("alpha", "zeta")],
+    "constant's name": [("RATE", "SHARE")],
+    "function and class": [("gap", "difference"), ("Box", "Crate")],
+    "method and field": [("halved", "half"), ("left", "west"), ("width", "breadth")],
+    "keyword": [("subtrahend=", "floor="), ("- subtrahend", "- floor")],
+    "unused method": [("return 1\n", "return 2\n")],
+    "style of import": [("import numpy as np", "import numpy"), ("np.", "numpy.")],
+}
+CHANGING = {
+    "constant": [("RATE = 0.5", "RATE = 0.6")],
+    "cell of an array": [("1.0, 2.0", "1.0, 2.5")],
+    "range": [("range(3)", "range(4)")],
+    "default argument": [("subtrahend=3.0", "subtrahend=4.0")],
+    "default field": [("float = 2.0", "float = 3.0")],
+    "operator": [("minuend - subtrahend", "minuend + subtrahend")],
+    "operands": [("minuend - subtrahend", "subtrahend - minuend")],
+    "parameters swapped": [
+        ("minuend, subtrahend=3", "subtrahend, minuend=3"),
+        ("if minuend", "if subtrahend"),
+        ("{minuend}", "{subtrahend}"),
+        ("minuend - subtrahend", "subtrahend - minuend"),
+    ],
+    "fields swapped": [("left: float\n    right", "right: float\n    left")],
+    "another field": [("alpha.right", "alpha.left")],
+    "property": [("2 * self.width", "3 * self.width")],
+    "method": [("self.width / 2", "self.width / 3")],
+    "special method": [("return 4", "return 5")],
+    "library call": [("np.mean", "np.median")],
+    "kernel": [("number + 7", "number + 8")],
+    "late import": [("import uniform", "import normal as uniform")],
+    "exception caught": [("except KeyError", "except ValueError")],
+    "result's key": [('"value"', '"result"')],
+}
+_numbers = count()
+
+
+@pytest.fixture
+def imported(tmp_path, monkeypatch):
+    """Imports source text as a module with a name of its own."""
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def load(source):
+        (tmp_path / f"{(name := f'program{next(_numbers)}')}.py").write_text(source)
+        importlib.invalidate_caches()
+        return importlib.import_module(name)
+
+    return load
+
+
+def edited(text, edits):
+    for old, new in edits:
+        assert old in text
+        text = text.replace(old, new)
+    return text
+
+
+@pytest.mark.parametrize("edit", NEUTRAL | CHANGING)
+def test_the_digest_follows_what_code_does(edit, imported):
+    before, after = imported(PROGRAM), imported(edited(PROGRAM, (NEUTRAL | CHANGING)[edit]))
+    assert (code_digest(before.run)[0] == code_digest(after.run)[0]) == (edit in NEUTRAL)
+
+
+KEYS = """
+import gpcore
+from gpcore.study.holdout import holdout_run
+from gpcore.study.task import Task
+for method in (gpcore.StandardGP(), gpcore.GSGP(), gpcore.MultiAlign(), gpcore.ParetoGP()):
+    print(Task(holdout_run, {"estimator": method}).key)
+"""
+
+
+def keys_in(folder):
+    return subprocess.check_output([sys.executable, "-c", KEYS], cwd=folder, text=True).split()
+
+
+@pytest.fixture(scope="module")
+def keys():
+    return keys_in(PACKAGE.parent)
+
+
+@pytest.fixture
+def copy(tmp_path):
+    ignored = shutil.ignore_patterns("__pycache__", "*.gz", "*.xz")
+    return shutil.copytree(PACKAGE, tmp_path / "gpcore", ignore=ignored)
+
+
+def test_comments_renames_and_moves_inside_gpcore_rerun_nothing(copy, keys):
+    selection, elite = (copy / "search" / "selection.py").read_text().split("def elite(")
+    (copy / "search" / "selection.py").write_text(f"{selection}from gpcore.kept import elite\n")
+    (copy / "kept.py").write_text(f"import numpy as np\nFloats = Ints = None\ndef elite({elite}")
+    (copy / "engine" / "variation.py").rename(copy / "engine" / "breeding.py")
+    names = {
+        "engine.variation": "engine.breeding",
+        "TrainingSet": "Examples",
+        "error_scale": "gain",
+        "breed": "next_population",
+        "n_crossed": "crossings",
+        "CHUNK": "SLAB",
+        "randint": "below",
+    }
+    for path in copy.rglob("*.py"):
+        text = "# A remark.\n" + path.read_text().replace("  # ", "  # Note: ")
+        path.write_text(re.sub(rf"\b({'|'.join(names)})\b", lambda m: names[m[0]], text))
+    assert keys_in(copy.parent) == keys
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "rerun"),
+    [
+        ("methods/gsgp.py", "2 * size, settings", "2 * size, 1 + settings", [1]),
+        ("engine/operators.py", '"1.0 if b == 0.0', '"0.0 if b == 0.0', [0, 1, 2, 3]),
+        ("engine/numba_internals.py", "fmul(error, error)", "fmul(error, scale)", [0, 1, 2, 3]),
+        ("energy/costs.json", '"add": 6', '"add": 7', [2, 3]),
+    ],
+)
+def test_a_change_inside_gpcore_reruns_the_methods_that_it_reaches(
+    file, old, new, rerun, copy, keys
+):
+    (copy / file).write_text(edited((copy / file).read_text(), [(old, new)]))
+    assert [i for i, key in enumerate(keys_in(copy.parent)) if key != keys[i]] == rerun
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", METHODS)
+def test_every_function_that_a_run_calls_is_in_its_digest(name, monkeypatch):
+    method, hashed, called = estimator(name), set(), set()
+    small = {"generations": 2, "switch_at": 1, "n_members": 10, "evaluations": 100}
+    method.set_params(**{k: v for k, v in small.items() if method.get_params().get(k) is not None})
+    X, y = gpcore.datasets.load("slump")
+    data = Data("slump", X.assign(kind=["a", "b"] * 51 + [None]), y)
+    instructions = digests._instructions
+    monkeypatch.setattr(digests, "_instructions", lambda c: hashed.add(c) or instructions(c))
+    code_digest.__wrapped__(holdout_run, type(method))
+    holdout_run(method, data, 0, 0.3)  # compiling is no part of a run
+    sys.setprofile(lambda frame, event, _: called.add(frame.f_code))
+    try:
+        holdout_run(method, data, 0, 0.3)
+    finally:
+        sys.setprofile(None)
+    # A kernel shows up under a stand-in for its code, so they are matched by file and name.
+    hashed, called = ({(c.co_filename, c.co_name) for c in codes} for codes in (hashed, called))
+    ours = {(file, function) for file, function in called if file.startswith(str(PACKAGE))}
+    assert len(ours) > 40
+    # Libraries call these two: one can only refuse a run, and the other tells numba a type.
+    assert {function for _, function in ours - hashed} <= {"_known_operators", "_type_of_pointer"}
+
+
+def key_of(method):
+    return Task(holdout_run, {"estimator": method}).key
+
+
+@pytest.mark.parametrize("spelt", [str, lambda path: path])
+def test_a_file_that_a_setting_names_counts_by_its_content(spelt, tmp_path):
+    costs, first, second = load_costs(), tmp_path / "first.json", tmp_path / "second"
+    costs.save(first)
+    costs.save(second)
+    before = key_of(gpcore.ParetoGP(costs=spelt(first)))
+    assert key_of(gpcore.ParetoGP(costs=spelt(second))) == before
+    replace(costs, joules=costs.joules | {"mul": 1e-6}).save(first)
+    assert key_of(gpcore.ParetoGP(costs=spelt(first))) != before
+
+
+def test_a_users_method_is_keyed_on_its_source_and_on_the_files_that_it_imports(imported, tmp_path):
+    (tmp_path / "mine_settings.py").write_text("DEPTH = 3\n")
+    source = "import gpcore, mine_settings\nclass Mine(gpcore.StandardGP):\n    pass\n"
+    module = imported(source)
+    seen = [key_of(module.Mine())]
+    (tmp_path / "plotting.py").write_text("print('not imported')\n")
+    assert key_of(module.Mine()) == seen[0]
+    for name, text in (("mine_settings", "DEPTH = 4\n"), (module.__name__, source + "# more\n")):
+        (tmp_path / f"{name}.py").write_text(text)
+        seen.append(key_of(module.Mine()))
+    assert len(set(seen)) == 3
