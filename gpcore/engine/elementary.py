@@ -1,4 +1,4 @@
-"""exp, log and sine from plain arithmetic.
+"""exp, log, sine, tanh and arctan from plain arithmetic.
 
 The C library's versions cannot be vectorised, and pick their code by processor. These give the
 same bits everywhere, within a few units in the last place of the true value.
@@ -24,6 +24,8 @@ _EXP_SERIES = np.array([1 / math.factorial(n) for n in range(13, -1, -1)])
 _ATANH_SERIES = np.array([2 / n for n in range(23, 1, -2)])
 _SIN_SERIES = np.array([(-1) ** (n // 2) / math.factorial(n) for n in range(17, 0, -2)])
 _COS_SERIES = np.array([(-1) ** (n // 2) / math.factorial(n) for n in range(16, -1, -2)])
+_SINH_SERIES = np.array([1 / math.factorial(n) for n in range(15, 0, -2)])
+_ATAN_SERIES = np.array([(-1) ** (n // 2) / n for n in range(23, 0, -2)])
 
 
 @inlined
@@ -70,6 +72,46 @@ def sine(x: float, quarter_turns: int) -> float:
     quadrant = np.float64(shifted).view(np.int64) + quarter_turns
     value = even if quadrant & 1 else odd * rest
     return -value if quadrant & 2 else value
+
+
+@inlined
+def tanh(x: float) -> float:
+    """Near 0, sinh comes from its series: the difference of two exponentials would lose digits."""
+    rising = exp(x)
+    series = _SINH_SERIES[0]
+    for i in range(1, 8):
+        series = series * (x * x) + _SINH_SERIES[i]
+    twice_sinh = 2.0 * x * series if abs(x) < 0.5 else rising - 1.0 / rising
+    return twice_sinh / (rising + 1.0 / rising)
+
+
+@inlined
+def arctan(x: float) -> float:
+    """The angle is folded below 45° and halved twice, which leaves the series little to do."""
+    steep = abs(x) > 1.0
+    slope = 1.0 / abs(x) if steep else abs(x)
+    for _ in range(2):
+        slope = slope / (1.0 + np.sqrt(1.0 + slope * slope))
+    series = _ATAN_SERIES[0]
+    for i in range(1, 12):
+        series = series * (slope * slope) + _ATAN_SERIES[i]
+    angle = np.pi / 2 - 4.0 * slope * series if steep else 4.0 * slope * series
+    return -angle if x < 0.0 else angle
+
+
+@inlined
+def within_one(x: float) -> float:
+    return 1.0 if x > 1.0 else (-1.0 if x < -1.0 else x)
+
+
+@inlined
+def arcsin(x: float) -> float:
+    return arctan(x / np.sqrt((1.0 - x) * (1.0 + x)))
+
+
+@inlined
+def arccos(x: float) -> float:
+    return 2.0 * arctan(np.sqrt((1.0 - x) / (1.0 + x)))
 
 
 @kernel

@@ -124,6 +124,22 @@ _TABLE = (
         "np.where(b == 0, a, np.divide(a, b))", r"\frac{#0}{#1}", lambda sp, a, b: a / b,
         protected=True,
     ),
+    Operator(
+        19, "tanh", 1, "tanh(a)", "np.tanh(a)",
+        r"\tanh\left(#0\right)", lambda sp, a: sp.tanh(a, evaluate=False),
+    ),
+    Operator(
+        20, "asin", 1, "arcsin(within_one(a))", "np.arcsin(np.clip(a, -1, 1))",
+        r"\arcsin\left(#0\right)", lambda sp, a: sp.asin(a), protected=True,
+    ),
+    Operator(
+        21, "acos", 1, "arccos(within_one(a))", "np.arccos(np.clip(a, -1, 1))",
+        r"\arccos\left(#0\right)", lambda sp, a: sp.acos(a), protected=True,
+    ),
+    Operator(
+        22, "atan", 1, "arctan(a)", "np.arctan(a)",
+        r"\arctan\left(#0\right)", lambda sp, a: sp.atan(a, evaluate=False),
+    ),
 )
 # fmt: on
 
@@ -139,7 +155,8 @@ ADD, SUB, MUL, DIV = CODES["add"], CODES["sub"], CODES["mul"], CODES["div"]
 MAX, MIN, ABS, NEG, CLIP = CODES["max"], CODES["min"], CODES["abs"], CODES["neg"], CODES["clip"]
 EXP, LOG, LOGISTIC = CODES["exp"], CODES["log"], CODES["logistic"]
 SQRT, SQUARE, POW = CODES["sqrt"], CODES["square"], CODES["pow"]
-SIN, COS = CODES["sin"], CODES["cos"]
+SIN, COS, TANH = CODES["sin"], CODES["cos"], CODES["tanh"]
+ASIN, ACOS, ATAN = CODES["asin"], CODES["acos"], CODES["atan"]
 
 ARITHMETIC = ("add", "sub", "mul", "div")
 REPERTOIRE = (*ARITHMETIC, "max", "min", "exp", "log", "sqrt", "sin", "cos", "square", "pow")

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from gpcore.engine.forest import Node, reduce_tree
-from gpcore.engine.operators import ATOM, FIRST_VARIABLE, NEG, OPERATORS
+from gpcore.engine.operators import ATOM, FIRST_VARIABLE, NEG, OPERATORS, POW, SQUARE
 
 SIGNED = 0  # binds more loosely than any operator, so it is always put in parentheses
+_POWER = ATOM - 0.5  # between a product and an atom
 
 
 class Phrase(NamedTuple):
     """Nested pieces of text. Joining them only at the end keeps printing linear in time."""
 
     pieces: Any
-    precedence: int = ATOM
+    precedence: float = ATOM
 
     def at_least(self, precedence: int, left: str = "(", right: str = ")") -> Any:
         """The pieces, in parentheses if they bind more loosely than `precedence`."""
@@ -36,7 +37,11 @@ def number(value: float, digits: int | None = None) -> str:
     return repr(rounded or 0.0).removesuffix(".0")  # no operator tells -0 from 0
 
 
-def to_text(nodes: Sequence[Node], names: Sequence[str], digits: int | None = None) -> str:
+def to_text(
+    nodes: Sequence[Node], names: Sequence[str], digits: int | None = None, carets: bool = False
+) -> str:
+    """With `carets`, powers are written `a^2` and `a^b`, as for a reader."""
+
     def leaf(node: Node) -> Phrase:
         if not isinstance(node, float):
             return Phrase(names[node - FIRST_VARIABLE])
@@ -50,6 +55,9 @@ def to_text(nodes: Sequence[Node], names: Sequence[str], digits: int | None = No
             left = first.at_least(operator.precedence)
             right = operands[1].at_least(operator.precedence + 1)
             return Phrase([left, f" {operator.symbol} ", right], operator.precedence)
+        if carets and code in (POW, SQUARE):
+            exponent = operands[1].at_least(ATOM) if code == POW else "2"
+            return Phrase([first.at_least(ATOM), "^", exponent], _POWER)
         if code == NEG:
             named = isinstance(first.pieces, str) and first.pieces in variables
             # The negation of 2 needs parentheses, or it would be read back as the constant -2.
