@@ -9,7 +9,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.model_selection import train_test_split
 
 import gpcore
-from gpcore.study.holdout import rmse
+from gpcore.engine.reductions import rmse
 from gpcore.study.regression import PAPER_SETS
 
 # A number, a name or an operator is a node; `aq` prints as a / sqrt(1 + b ^ 2) and counts so.

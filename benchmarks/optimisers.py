@@ -15,7 +15,7 @@ from pymoo.operators.mutation.pm import PM
 from pymoo.optimize import minimize
 from pymoo.problems import get_problem
 
-from gpcore.expression.chance import seeded
+from gpcore.engine.rng import seeded
 from gpcore.pareto.optimisers import OPTIMISERS, minimise
 from gpcore.pareto.optimisers.common.directions import lattice, spread
 

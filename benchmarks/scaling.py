@@ -8,12 +8,12 @@ import sys
 import tempfile
 import time
 
-from gpcore.estimators.registry import METHODS
+from gpcore.study.registry import METHODS
 
 FIT = """
 import json, re, sys, time
 import numpy as np
-from gpcore.estimators.registry import estimator
+from gpcore.study.registry import estimator
 
 method, rows, settings = json.loads(sys.argv[1])
 numbers = np.random.default_rng(0)
@@ -32,7 +32,7 @@ print(json.dumps([seconds, peak / 1e3, search.history_["mean_size"].mean(), str(
 """
 START = """
 import sys, gpcore
-from gpcore.estimators.registry import estimator
+from gpcore.study.registry import estimator
 next(estimator(sys.argv[1]).evolve(*gpcore.datasets.load("energy")))
 print("started", flush=True)
 """

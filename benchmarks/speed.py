@@ -14,10 +14,11 @@ from peers import timed
 from sklearn.model_selection import train_test_split
 
 import gpcore
-from gpcore.expression import chance, variation
-from gpcore.expression.evaluator import evaluate_rows
-from gpcore.expression.operators import ARITHMETIC
-from gpcore.expression.program import program
+from gpcore.engine import rng as random_numbers
+from gpcore.engine import variation
+from gpcore.engine.evaluator import evaluate_rows
+from gpcore.engine.operators import ARITHMETIC
+from gpcore.engine.program import program
 from gpcore.study.regression import PAPER_SETS
 
 SEEDS = range(3)
@@ -107,7 +108,7 @@ def evaluator():
     add_loop(a, b, total, 1)
     ceiling = 1024 * 10**6 / min(timed(lambda: add_loop(a, b, total, 10**6))[0] for _ in range(5))
     trees = variation.ramped(
-        chance.seeded(0), variation.primitives(ARITHMETIC, 10, peers.CONSTANTS), 100, 8
+        random_numbers.seeded(0), variation.primitives(ARITHMETIC, 10, peers.CONSTANTS), 100, 8
     )
     columns = synthetic(1024)[0].T.copy()
 

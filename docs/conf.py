@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 project = html_title = "gpcore"
-extensions = ["myst_nb", "sphinx-mathjax-offline"]
+extensions = ["myst_nb", "sphinx-mathjax-offline", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 root_doc = "README"
 include_patterns = ["README.md", "docs/*.md", "notebooks/**.ipynb"]
 exclude_patterns = ["**/.ipynb_checkpoints", "**/results"]
@@ -14,6 +14,9 @@ nb_render_markdown_format = "myst"
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 smartquotes = False  # it would turn --option into a dash
+
+autodoc_typehints = "none"  # the docstrings give the types
+napoleon_use_ivar = True
 
 html_theme = "furo"
 html_show_copyright = False

@@ -5,6 +5,8 @@ target: null
 test_size: 0.3
 methods: [stgp, gsgp, esagp1, esagp2, pogp, align, nested_align, nested_align_50]
 baselines: [mean, ridge, forest]
+early_code: true
+controls: true
 
 # Stated in the paper
 population_size: 100

@@ -15,7 +15,10 @@ noise_levels: [0.0, 0.01, 0.1]
 law_rows: 300
 law_runs: 2
 
-# The alignment paper's open choices. `choices` defaults to all 11.
+# The alignment paper's open choices. `choices` defaults to all 13.
 choice_runs: 30
 betas: [0, 25, 50, 100, 200]
 deltas: [0.0, 0.02, 0.1, 0.2]
+
+# Word similarity: the evaluations that a search may spend.
+budgets: [1000, 7500, 25000, 100000]

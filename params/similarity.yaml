@@ -17,7 +17,9 @@ crossover_rate: 0.7
 # Left open by the paper
 evaluations: 7500
 protocols: [in_sample, transfer, cross_validation]
+duplicates: mutate
 folds: 5
+pooling: standardised
 side_runs: 10
 exact_size: 7
 energy: table

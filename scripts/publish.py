@@ -7,7 +7,7 @@ from pathlib import Path
 import nbformat
 
 from gpcore.files import bundled
-from gpcore.study.base import STUDIES, study_type
+from gpcore.study.base import study_names, study_type
 from gpcore.study.manifest import read_manifest
 from gpcore.study.notebooks import execute
 from gpcore.study.parameters import read_parameter_file
@@ -46,7 +46,7 @@ def refresh(out: Path, page: Path) -> None:
 
 def main(out: Path, names: list[str]) -> None:
     """With no study named, all are published and the other notebooks are brought up to date."""
-    for name in names or STUDIES:
+    for name in names or study_names():
         publish(out, name)
     for pattern in () if names else ("*.ipynb", "tutorials/*.ipynb"):
         for page in sorted(bundled("notebooks").glob(pattern)):

@@ -3,7 +3,7 @@
 import sys
 
 from gpcore.escaping import csv_bytes
-from gpcore.study.alignment import Alignment
+from gpcore.studies.alignment.study import Alignment
 from gpcore.study.workspace import Workspace
 
 SMALL = {

@@ -7,22 +7,22 @@ import numpy as np
 import pytest
 
 import gpcore
-from gpcore.expression import chance
-from gpcore.expression import operators as op
-from gpcore.expression.evaluator import evaluate
-from gpcore.expression.forest import plant
-from gpcore.expression.schema import Schema
+from gpcore.engine import operators as op
+from gpcore.engine import rng as random_numbers
+from gpcore.engine.evaluator import evaluate
+from gpcore.engine.forest import Forest
 from gpcore.methods import pairs as geometry
-from gpcore.methods.align import criteria
 from gpcore.methods.esagp import best_triple
-from gpcore.methods.rows import Rows
-from gpcore.methods.selection import draw, nested_chances, tournament
+from gpcore.methods.nested_align import criteria, early_code_probabilities
+from gpcore.model.schema import Schema
+from gpcore.search.selection import nested_probabilities, roulette, tournament
+from gpcore.search.training_set import TrainingSet
 
 A, B, C = range(op.FIRST_VARIABLE, op.FIRST_VARIABLE + 3)
 
 
 def rows_of(columns, target):
-    return Rows.gather(
+    return TrainingSet.gather(
         np.array(columns), target, np.ones(len(target)), Schema.learn(np.transpose(columns))
     )
 
@@ -32,8 +32,8 @@ def rows_of(columns, target):
 def test_an_aligned_pair_rebuilds_the_target(k, k_estimate):
     target, error = np.random.default_rng(0).normal(size=(2, 50))
     rows = rows_of([target + k * error, target + error], target)
-    pair = geometry.measure(
-        rows, plant([[A], [B]]), geometry.GeometrySettings(k_estimate=k_estimate)
+    pair = geometry.evaluate_pairs(
+        rows, Forest.from_postfix([[A], [B]]), geometry.GeometrySettings(k_estimate=k_estimate)
     )
     assert pair.traits[0, geometry.K] == pytest.approx(k)
     assert pair.traits[0, geometry.COSINE] == pytest.approx(np.sign(k))
@@ -54,8 +54,12 @@ def test_a_coplanar_triple_rebuilds_the_target():
 def test_the_five_criteria_are_the_papers(diversity):
     a, b, target = np.random.default_rng(1).normal(size=(3, 40))
     b[0] = target[0]  # a zero error gives the ratio 0
-    pair = geometry.measure(
-        rows_of([a, b], target), plant([[A], [B]]), geometry.GeometrySettings(), -1, diversity
+    pair = geometry.evaluate_pairs(
+        rows_of([a, b], target),
+        Forest.from_postfix([[A], [B]]),
+        geometry.GeometrySettings(),
+        -1,
+        diversity,
     )
     e_a, e_b = a - target, b - target
     k = np.median([0, *(e_a[1:] / e_b[1:])])
@@ -99,13 +103,13 @@ def test_the_closed_form_tournament_is_the_literal_one(count, n_layers, size, le
     layers = np.random.default_rng(count).integers(levels, size=(n_layers, count)).astype(float)
     winners = literal_winners(layers, size)
     expected = np.bincount(winners, minlength=count) / len(winners)
-    np.testing.assert_allclose(nested_chances(layers, size), expected, atol=1e-14)
+    np.testing.assert_allclose(nested_probabilities(layers, size), expected, atol=1e-14)
 
 
 def test_drawing_from_the_chances_matches_playing_tournaments():
-    fitness, rng = np.array([3.0, 1.0, np.inf, 2.0, 2.0]), chance.seeded(0)
-    chances = nested_chances(fitness[None], 3)
-    for winners in (draw(rng, chances, 40_000), tournament(rng, fitness, 40_000, 3)):
+    fitness, rng = np.array([3.0, 1.0, np.inf, 2.0, 2.0]), random_numbers.seeded(0)
+    chances = nested_probabilities(fitness[None], 3)
+    for winners in (roulette(rng, chances, 40_000), tournament(rng, fitness, 40_000, 3)):
         np.testing.assert_allclose(np.bincount(winners) / 40_000, chances, atol=0.01)
 
 
@@ -170,3 +174,43 @@ def test_hopeless_rejection_warns_once_and_still_fits(method, smooth):
     assert ["scaling" in str(warning.message) for warning in caught] == [True]
     assert len(search.model_.weights) == 1
     assert np.isfinite(search.predict(X)).all()
+
+
+def test_the_early_codes_closed_form_is_its_tournament_played_out():
+    numbers = np.random.default_rng(0)
+    traits = numbers.normal(size=(6, 8))
+    first, second = traits[:, geometry.DEVIATION_A], traits[:, geometry.DEVIATION_B]
+    # The first layer goes by no ranking, so every order of its five entrants is played.
+    winners = []
+    for leader, *rivals in itertools.product(range(6), repeat=5):
+        for rival in rivals:
+            leader = (
+                rival if first[rival] > first[leader] and second[rival] > second[leader] else leader
+            )
+        winners.append(leader)
+    winners = np.array(winners)
+    signed = (-traits[:, geometry.K], -traits[:, geometry.COSINE], traits[:, geometry.ERROR])
+    for fitness, size in zip(signed, (5, 5, 2), strict=True):
+        entrants = numbers.choice(winners, (400_000, size))
+        winners = entrants[np.arange(len(entrants)), fitness[entrants].argmin(axis=1)]
+    expected = np.bincount(winners, minlength=6) / len(winners)
+    found = early_code_probabilities(geometry.Pairs(None, traits))
+    np.testing.assert_allclose(found, expected, atol=0.01)
+    assert np.count_nonzero(found > 0.02) > 1
+
+
+@pytest.mark.parametrize("method", [gpcore.Align, gpcore.NestedAlign])
+def test_the_early_code_bars_minus_one_and_keeps_no_elite_before_generation_ten(method, smooth):
+    nearest, rises = {}, {}
+    for reading in ("paper", "early_code"):
+        settings = {"population_size": 10, "generations": 25, "delta_k": 0.3, "reading": reading}
+        runs = [list(method(random_state=seed, **settings).evolve(*smooth)) for seed in range(5)]
+        k = np.array([[step.state.traits[:, geometry.K] for step in run] for run in runs])
+        changes = np.diff([[step.train_rmse for step in run] for run in runs])
+        nearest[reading], rises[reading] = (
+            abs(k + 1).min(),
+            1 + np.flatnonzero((changes > 0).any(axis=0)),
+        )
+    assert nearest["paper"] < 0.3 < nearest["early_code"]
+    assert len(rises["paper"]) == 0
+    assert rises["early_code"].max() == 9

@@ -19,9 +19,9 @@ from processes import start, stopped, wait_until
 
 import gpcore
 from gpcore.errors import RunError
-from gpcore.files import PACKAGE
-from gpcore.study.alignment import Alignment
-from gpcore.study.beyond.laws import law_run
+from gpcore.files import PACKAGE, bundled
+from gpcore.studies.alignment.study import Alignment
+from gpcore.studies.beyond.laws import law_run
 from gpcore.study.runner import run, run_and_count
 from gpcore.study.task import Data, Task
 from gpcore.study.workspace import Workspace
@@ -113,18 +113,10 @@ def edited_copy(tmp_path):
     shutil.copytree(
         PACKAGE, tmp_path / "copy" / "gpcore", ignore=shutil.ignore_patterns("__pycache__")
     )
-    source = tmp_path / "copy" / "gpcore" / "expression" / "variation.py"
+    shutil.copytree(bundled("notebooks"), tmp_path / "copy" / "notebooks")
+    source = tmp_path / "copy" / "gpcore" / "engine" / "variation.py"
     source.write_text(source.read_text().replace("< 0.5", "< 0.6"))
     return tmp_path / "copy"
-
-
-def test_changed_method_code_is_never_served_stale(edited_copy):
-    code = "from gpcore.study.alignment import Alignment; print(Alignment().tasks()[0].key)"
-    keys = [
-        subprocess.check_output([sys.executable, "-c", code], cwd=at, text=True).strip()
-        for at in (PACKAGE.parent, edited_copy)
-    ]
-    assert keys[0] == Alignment().tasks()[0].key != keys[1]
 
 
 def test_a_users_changed_method_is_never_served_stale(tmp_path):

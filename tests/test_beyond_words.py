@@ -2,7 +2,7 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 import gpcore
-from gpcore.study.beyond import Beyond, word_runs, words
+from gpcore.studies.beyond.study import Beyond, word_runs, words
 from gpcore.study.workspace import Workspace
 from gpcore.words import embedding
 from gpcore.words.benchmarks import pair_keys

@@ -1,12 +1,15 @@
-"""The manual's examples run, its links lead somewhere, and it names every setting."""
+"""The manual's examples run, its links lead somewhere, and every public name has help."""
 
+import doctest
+import inspect
 import re
 
 import pytest
 
 import gpcore
+from gpcore.engine.operators import CODES
 from gpcore.files import PACKAGE
-from gpcore.study.base import STUDIES, study_type
+from gpcore.study.base import study_names, study_type
 
 PAGES = [PACKAGE.parent / "README.md", *sorted((PACKAGE.parent / "docs").glob("*.md"))]
 
@@ -32,10 +35,41 @@ def test_links_lead_to_files(page):
     assert [link for link in links if not (page.parent / link).is_file()] == []
 
 
-def test_every_public_name_and_setting_is_in_the_manual():
+def test_every_public_name_and_study_parameter_is_in_the_manual():
     manual = set(re.findall(r"\w+", " ".join(page.read_text(encoding="utf-8") for page in PAGES)))
-    names = {*gpcore.__all__, *gpcore.blocks.__all__}
-    for public in (getattr(gpcore, name) for name in gpcore.__all__):
-        names |= set(public().get_params()) if hasattr(public, "get_params") else set()
-    names |= {name for study in STUDIES for name in study_type(study).parameter_type.names()}
+    names = {*gpcore.__all__, *gpcore.blocks.__all__, *CODES}
+    names |= {name for study in study_names() for name in study_type(study).parameter_type.names()}
     assert names - manual == set()
+
+
+DOCUMENTED = [
+    item
+    for item in (*(getattr(gpcore, name) for name in gpcore.__all__), gpcore.blocks.Generation)
+    if callable(item) and not (inspect.isclass(item) and issubclass(item, Exception))
+]
+
+
+@pytest.mark.parametrize("item", DOCUMENTED, ids=lambda item: item.__name__)
+def test_help_describes_every_parameter_and_its_example_runs(item, tmp_path, monkeypatch):
+    text, signature = inspect.getdoc(item), inspect.signature(item)
+    section = re.search(r"Parameters\n-+\n(.*?)\n\n", text, re.DOTALL)[1]
+    described = dict(re.findall(r"^(\w+) : (.*)\n    \S", section, re.MULTILINE))
+    named = [p for p in signature.parameters.values() if p.kind != p.VAR_KEYWORD]
+    assert [p.name for p in named] == list(described)[: len(named)]
+    for parameter in named:
+        if isinstance(parameter.default, int | float | str):
+            assert (
+                described[parameter.name].replace('"', "").endswith(f"default={parameter.default}")
+            )
+    assert not re.search("Annotated|FieldInfo", str(signature))
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("GPCORE_JOBS", "1")
+    example = doctest.DocTestParser().get_doctest(text, {}, item.__name__, None, None)
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert (failed, attempted > 1) == (0, True)
+
+
+def test_the_reference_lists_everything_public():
+    reference = (PACKAGE.parent / "docs" / "reference.md").read_text(encoding="utf-8")
+    assert set(re.findall(r"gpcore\.(\w+)", reference)) >= set(gpcore.__all__)

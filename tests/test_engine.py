@@ -8,13 +8,17 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from scipy import stats
 
-from gpcore.expression import chance, variation
-from gpcore.expression import operators as op
-from gpcore.expression.evaluator import evaluate, score_rows
-from gpcore.expression.forest import fold, is_operator, join, plant
-from gpcore.expression.program import program
-from gpcore.expression.reductions import ascending, dot, median
+from gpcore.engine import operators as op
+from gpcore.engine import rng as random_numbers
+from gpcore.engine import variation
+from gpcore.engine.correlation import correlation
+from gpcore.engine.evaluator import evaluate, score_rows
+from gpcore.engine.forest import Forest, is_operator, join, reduce_tree, tree_depth
+from gpcore.engine.linear import gauss_jordan
+from gpcore.engine.program import program
+from gpcore.engine.reductions import argsort, dot, median
 
 X0 = op.FIRST_VARIABLE
 ORACLE = {
@@ -29,6 +33,7 @@ ORACLE = {
     "square": np.square,
     "sqrt": lambda a: np.abs(a) ** 0.5,
     "aq": lambda a, b: a / np.sqrt(1 + b * b),
+    "div_or_numerator": lambda a, b: np.where(b == 0, a, a / b),
     "clip": lambda a, b, c: np.clip(np.where(np.isnan(a), b, a), b, c),
     "exp": lambda a: np.exp(a.clip(-100, 100)),
     "log": lambda a: np.where(a == 0, 0.0, np.log(np.abs(a))),
@@ -37,7 +42,7 @@ ORACLE = {
     "logistic": lambda a: 1 / (1 + np.exp(-a.clip(-100, 100))),
     "pow": lambda a, b: np.where((a == 0) & (b < 0), 1, np.where(b % 1 == 0, a, abs(a)) ** b),
 }
-EXACT = list(ORACLE)[:11]  # these must agree to the last bit
+EXACT = list(ORACLE)[:12]  # these must agree to the last bit
 AWKWARD = [
     0.0,
     -0.0,
@@ -62,11 +67,9 @@ def oracle(nodes, columns):
         return np.full(columns.shape[1], node) if isinstance(node, float) else columns[node - X0]
 
     with np.errstate(all="ignore"):
-        return fold(nodes, leaf, lambda code, operands: ORACLE[op.OPERATORS[code].name](*operands))
-
-
-def depth(nodes):
-    return fold(nodes, lambda _: 0, lambda _, depths: 1 + max(depths))
+        return reduce_tree(
+            nodes, leaf, lambda code, operands: ORACLE[op.OPERATORS[code].name](*operands)
+        )
 
 
 @pytest.fixture
@@ -76,7 +79,7 @@ def parts():
 
 @pytest.mark.parametrize("seed", range(12))
 def test_evaluator_matches_the_oracle_on_random_populations(seed):
-    rng, numbers = chance.seeded(seed), np.random.default_rng(seed)
+    rng, numbers = random_numbers.seeded(seed), np.random.default_rng(seed)
     parts = variation.primitives(EXACT if seed % 2 else op.ARITHMETIC, 4, [0.0, 0.25, -1.0])
     trees = variation.ramped(rng, parts, 40, 6)
     relatives = variation.crossover(rng, trees, *numbers.integers(40, size=(2, 40)), 17)
@@ -90,26 +93,29 @@ def test_evaluator_matches_the_oracle_on_random_populations(seed):
     np.testing.assert_array_equal(evaluate(trees, columns), expected)
 
 
-@pytest.mark.parametrize("operator", op.OPERATORS, ids=lambda operator: operator.name)
+@pytest.mark.parametrize("operator", op.OPERATORS.values(), ids=lambda operator: operator.name)
 def test_each_operator_matches_the_oracle_within_rounding(operator):
     numbers = np.random.default_rng(0)
     spread = numbers.normal(size=(3, 4000)) * 10 ** numbers.uniform(-3, 5, (3, 4000))
     columns = np.hstack([spread, np.reshape(np.meshgrid(*[AWKWARD] * 3), (3, -1))])
     nodes = [*range(X0, X0 + operator.arity), op.CODES[operator.name]]
-    assert getattr(op, operator.name.upper()) == op.CODES[operator.name]
     np.testing.assert_allclose(
-        evaluate(plant([nodes]), columns)[0], oracle(nodes, columns), rtol=2e-15
+        evaluate(Forest.from_postfix([nodes]), columns)[0], oracle(nodes, columns), rtol=2e-15
     )
 
 
 def test_a_shared_subtree_is_computed_once():
     product = [X0, X0 + 1, op.MUL]
-    steps = program(plant([[*product, *product, op.ADD], product])).steps[1:]
+    steps = program(Forest.from_postfix([[*product, *product, op.ADD], product])).steps[1:]
     assert list(steps[:, 0]).count(op.MUL) == 1
 
 
 def test_joined_forests_keep_their_own_constants():
-    joined = join(plant([[2.0]]), plant([[3.0, 2.0, op.SUB]]), plant([[2.0]]))
+    joined = join(
+        Forest.from_postfix([[2.0]]),
+        Forest.from_postfix([[3.0, 2.0, op.SUB]]),
+        Forest.from_postfix([[2.0]]),
+    )
     assert list(joined.trees()) == [[2.0], [3.0, 2.0, op.SUB], [2.0]]
 
 
@@ -119,53 +125,53 @@ def test_reductions_match_their_definitions(length):
     a, b = numbers.normal(size=(2, length))
     assert dot(a, b) == pytest.approx(math.fsum(a * b), abs=1e-12)
     for values in (a, a.round(), np.where(a < 0.3, -np.inf, a), np.where(a > -0.3, np.inf, a)):
-        np.testing.assert_array_equal(ascending(values), np.argsort(values, kind="stable"))
+        np.testing.assert_array_equal(argsort(values), np.argsort(values, kind="stable"))
         for counts in (np.ones(length, int), numbers.integers(1, 4, length)):
             assert median(values, counts, counts.sum()) == np.median(np.repeat(values, counts))
 
 
 @pytest.mark.parametrize("n_rows", [1, 15, 16, 17, 383, 537, 1024])
 def test_scoring_in_the_evaluator_gives_the_bits_of_scoring_its_outputs(parts, n_rows):
-    trees = variation.ramped(chance.seeded(n_rows), parts, 20, 4)
-    columns, aim = np.split(np.random.default_rng(0).normal(size=(12, n_rows + 5)), [10])
-    errors = (evaluate(trees, columns)[:, 5:] - aim[0, 5:]) * aim[1, 5:]
-    scores = score_rows(program(trees), columns, 5, n_rows + 5, aim)
+    trees = variation.ramped(random_numbers.seeded(n_rows), parts, 20, 4)
+    columns, scoring = np.split(np.random.default_rng(0).normal(size=(12, n_rows + 5)), [10])
+    errors = (evaluate(trees, columns)[:, 5:] - scoring[0, 5:]) * scoring[1, 5:]
+    scores = score_rows(program(trees), columns, 5, n_rows + 5, scoring)
     np.testing.assert_array_equal(scores, [dot(error, error) for error in errors])
 
 
 def test_ramped_trees_cover_every_depth_in_both_shapes(parts):
-    trees = list(variation.ramped(chance.seeded(0), parts, 120, 6).trees())
+    trees = list(variation.ramped(random_numbers.seeded(0), parts, 120, 6).trees())
     assert Counter(map(len, trees[::2])) == dict.fromkeys([3, 7, 15, 31, 63, 127], 10)
-    assert all(depth(tree) <= 1 + i % 6 for i, tree in enumerate(trees[1::2]))
+    assert all(tree_depth(tree) <= 1 + i % 6 for i, tree in enumerate(trees[1::2]))
 
 
 def test_grow_picks_a_terminal_half_the_time_even_at_the_root(parts):
-    sizes = variation.grow(chance.seeded(0), parts, 4000, 6).sizes
+    sizes = variation.grow(random_numbers.seeded(0), parts, 4000, 6).sizes
     assert np.mean(sizes == 1) == pytest.approx(0.5, abs=0.03)
 
 
 def test_variation_reaches_the_depth_limit_and_never_passes_it(parts):
-    rng, everyone = chance.seeded(1), np.arange(60)
+    rng, everyone = random_numbers.seeded(1), np.arange(60)
     trees, deepest = variation.ramped(rng, parts, 60, 4), set()
     for _ in range(15):
-        trees = variation.crossover(rng, trees, everyone, chance.shuffled(rng, 60), 7)
+        trees = variation.crossover(rng, trees, everyone, random_numbers.permutation(rng, 60), 7)
         trees = variation.mutate(rng, parts, trees, everyone, 6, 7)
-        deepest.add(max(map(depth, trees.trees())))
+        deepest.add(max(map(tree_depth, trees.trees())))
     assert max(deepest) == 7
 
 
 @pytest.mark.parametrize(("inner_chance", "expected"), [(-1.0, 1 / 3), (0.9, 0.9)])
 def test_crossover_points_are_uniform_or_favour_inner_nodes(inner_chance, expected):
-    trees = plant([[X0], [X0, X0 + 1, op.ADD]])
+    trees = Forest.from_postfix([[X0], [X0, X0 + 1, op.ADD]])
     children = variation.crossover(
-        chance.seeded(0), trees, np.zeros(3000, int), np.ones(3000, int), 17, inner_chance
+        random_numbers.seeded(0), trees, np.zeros(3000, int), np.ones(3000, int), 17, inner_chance
     )
     inner = [is_operator(child[-1]) for child in children.trees()]
     assert np.mean(inner) == pytest.approx(expected, abs=0.03)
 
 
 def test_bad_indices_and_depths_never_reach_a_kernel(parts):
-    rng, trees = chance.seeded(0), plant([[X0], [X0 + 5]])
+    rng, trees = random_numbers.seeded(0), Forest.from_postfix([[X0], [X0 + 5]])
     for bad in ([2], [-1]):
         with pytest.raises(IndexError):
             variation.mutate(rng, parts, trees, bad, 3, 17)
@@ -173,10 +179,48 @@ def test_bad_indices_and_depths_never_reach_a_kernel(parts):
         variation.grow(rng, parts, 5, 70)
     with pytest.raises(ValueError, match="variables"):
         evaluate(trees, np.ones((3, 10)))
+    with pytest.raises(ValueError, match="variables"):
+        score_rows(program(trees), np.ones((3, 10)), 0, 10, np.ones((2, 10)))
+    with pytest.raises(ValueError, match="constants"):
+        evaluate(Forest.from_postfix([[2.0]])._replace(constants=np.empty(0)), np.ones((3, 10)))
+
+
+@pytest.mark.parametrize("constants", [[7.0], [7.0, 1.0, 8.0]])
+def test_mutation_takes_its_constants_from_its_own_primitives(constants):
+    rng, parts = random_numbers.seeded(0), variation.primitives(["add"], 1, constants)
+    trees = Forest.from_postfix([[X0, 1.0, op.ADD]] * 30)
+    for _ in range(20):
+        trees = join(trees.take([0]), variation.mutate(rng, parts, trees, range(29), 1, 17))
+    found = {node for tree in trees.trees() for node in tree if isinstance(node, float)}
+    assert found == set(trees.constants) == {1.0, *constants}
+    assert len(trees.constants) == len(found)
+
+
+def test_gauss_jordan_solves_a_system_that_needs_pivoting():
+    matrix = np.random.default_rng(0).normal(size=(5, 6))
+    matrix[0, 0] = 0.0
+    system = matrix.copy()
+    assert gauss_jordan(system) > 0
+    np.testing.assert_allclose(
+        system[:, 5] / system.diagonal(), np.linalg.solve(matrix[:, :5], matrix[:, 5])
+    )
+    assert gauss_jordan(np.ones((2, 3))) == 0
+
+
+def test_correlations_match_scipys_at_any_scale():
+    a, b = np.random.default_rng(0).normal(size=(2, 50)).round(1)
+    for scale in (1.0, 1e-200, 1e200):
+        assert correlation("pearson", a * scale, a + b) == pytest.approx(
+            stats.pearsonr(a, a + b)[0]
+        )
+        assert correlation("spearman", a * scale, a + b) == pytest.approx(
+            stats.spearmanr(a, a + b)[0]
+        )
+    assert correlation("pearson", np.ones(50), b) == correlation("spearman", a + np.inf, b) == 0
 
 
 def test_compiling_is_announced_once_and_cached_outside_the_package(tmp_path):
-    code = "from gpcore.expression import chance; chance.uniforms(chance.seeded(0), 2)"
+    code = "from gpcore.engine import rng; rng.uniforms(rng.seeded(0), 2)"
     environment = os.environ | {"GPCORE_CACHE": str(tmp_path), "NUMBA_CACHE_DIR": ""}
     first, second = (
         subprocess.run(

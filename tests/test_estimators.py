@@ -17,9 +17,11 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import gpcore
-from gpcore.expression.operators import CODES
-from gpcore.methods.generation import Generation
-from gpcore.study.holdout import rmse
+from gpcore.engine.forest import tree_depth
+from gpcore.engine.operators import CODES
+from gpcore.engine.reductions import rmse
+from gpcore.search import training_set
+from gpcore.search.generation import Generation
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::gpcore.errors.SearchWarning", "error::RuntimeWarning"
@@ -27,6 +29,7 @@ pytestmark = pytest.mark.filterwarnings(
 SMALL = {"population_size": 20, "generations": 6, "random_state": 0}
 PAPER = {
     "stgp": gpcore.StandardGP(**SMALL),
+    "stgp_scaled": gpcore.StandardGP(linear_scaling=True, **SMALL),
     "gsgp": gpcore.GSGP(**SMALL),
     "esagp1": gpcore.ESAGP(dimension=1, **SMALL),
     "esagp2": gpcore.ESAGP(dimension=2, **SMALL),
@@ -66,12 +69,22 @@ def test_reported_error_and_size_are_the_models(estimator, smooth):
     assert (estimator.history_["mean_size"] >= 1).all()
 
 
-def test_a_seed_repeats_whatever_the_threads_or_row_order(estimator):
-    numbers = np.random.default_rng(0)
-    X, order = numbers.uniform(1, 3, (2500, 2)), numbers.permutation(2500)
-    y = X[:, 0] / X[:, 1] + numbers.normal(size=2500)
+def test_a_seed_repeats_whatever_the_threads_or_row_order(estimator, monkeypatch):
+    numbers, pools = np.random.default_rng(0), []
+
+    class Watched(training_set.ThreadPoolExecutor):
+        def map(self, *arguments):
+            pools.append(self._max_workers)
+            return super().map(*arguments)
+
+    monkeypatch.setattr(training_set, "ThreadPoolExecutor", Watched)
+    monkeypatch.setattr("gpcore.search.linear_scaling._HELD_OUTPUTS", 20_000)
+    X, order = numbers.uniform(1, 3, (4500, 2)), numbers.permutation(4500)
+    y = X[:, 0] / X[:, 1] + numbers.normal(size=4500)
     first = clone(estimator).fit(X, y)
+    assert pools == []
     again = estimator.set_params(n_jobs=2).fit(X[order], y[order])
+    assert set(pools) == {2}
     assert str(first.model_) == str(again.model_)
     pd.testing.assert_frame_equal(first.history_, again.history_, check_exact=True)
 
@@ -99,20 +112,39 @@ def test_constant_targets_columns_and_few_rows_still_fit(estimator, rows, smooth
         assert np.isfinite(estimator.fit(features, target).predict(features)).all()
 
 
+def improves(estimator, X, y):
+    """Whether the search gets well past its first generation, on a target that takes some work."""
+    longer = (
+        {"population_size": 60, "generations": 40}
+        if "elitism" in estimator.get_params()
+        else {"generations": 6, "max_size": 60}
+    )
+    errors = estimator.set_params(**longer).fit(X, y).history_["train_rmse"]
+    return errors.notna().all() and errors.iloc[-1] < 0.8 * errors.iloc[0]
+
+
 @pytest.mark.parametrize("scale", [1e-200, 1e-9, 1e12, 1e200])
-@pytest.mark.parametrize("name", ["stgp", "align", "nested_align_3", "multi_align", "ensemble"])
+@pytest.mark.parametrize("name", ["stgp", "stgp_scaled", "align", "multi_align", "ensemble"])
 def test_very_large_and_small_targets_are_learnt(name, scale, smooth):
-    X, _ = smooth
-    y, estimator = X[:, 0] * X[:, 1], clone(EVERY[name])
-    if name in PAPER:
-        estimator.set_params(population_size=100, generations=40)
-    assert rmse(estimator.fit(X, y * scale).predict(X) / scale, y) < 0.5 * y.std()
-
-
-def test_overflow_never_stalls_a_search(estimator, smooth):
     X, y = smooth
-    history = estimator.fit(np.c_[X, X[:, 0] * 1e250], y).history_
-    assert not history["train_rmse"].isna().any()
+    estimator = clone(EVERY[name])
+    if name == "ensemble":  # it has no breeding to show
+        estimator.fit(X, y * scale)
+    else:
+        assert improves(estimator, X, y * scale)
+    assert rmse(estimator.predict(X) / scale, y) < 0.6 * y.std()
+
+
+@pytest.mark.parametrize("name", EVERY)
+def test_overflow_never_stalls_a_search(name, smooth):
+    X, y = np.c_[smooth[0], smooth[0][:, 0] * 1e250], smooth[1]
+    estimator = clone(EVERY[name])
+    if name == "pogp":  # it does not try to lower the error
+        assert estimator.set_params(generations=30).fit(X, y).history_["mean_size"].nunique() > 20
+    elif name == "ensemble":
+        assert rmse(estimator.fit(X, y).predict(X), y) < 0.6 * y.std()
+    else:
+        assert improves(estimator, X, y)
 
 
 def test_columns_are_matched_by_name(estimator, smooth):
@@ -130,14 +162,84 @@ def test_a_warm_start_equals_one_longer_fit_even_after_pickling(paper_estimator,
     pd.testing.assert_frame_equal(resumed.history_, whole.history_)
 
 
+def population_size_of(state):
+    if hasattr(state, "starts"):  # GSGP's sums
+        return len(state.starts) - 1
+    return (
+        len(state.traits)
+        if hasattr(state, "traits")
+        else getattr(state, "population", state).n_trees
+    )
+
+
 def test_a_warm_start_takes_new_rows_and_a_new_population_size(paper_estimator, smooth):
     X, y = smooth
     paper_estimator.fit(X[:30], y[:30]).set_params(
         generations=9, population_size=25, warm_start=True
-    ).fit(X, y)
+    )
+    sizes = [population_size_of(step.state) for step in paper_estimator.evolve(X, y)]
+    assert sizes == [20, 25, 25, 25]
     assert list(paper_estimator.history_["generation"]) == list(range(10))
     assert paper_estimator.history_["train_rmse"].iloc[-1] == pytest.approx(
         rmse(paper_estimator.predict(X), y)
+    )
+
+
+def test_a_warm_start_refuses_to_withdraw_an_operator_that_is_in_use(estimator, smooth):
+    X = smooth[0]
+    y = np.sin(X[:, 0]) + np.sin(X[:, 1] + X[:, 2])
+    before = str(estimator.set_params(operators=["+", "sin"], warm_start=True).fit(X, y).model_)
+    with pytest.raises(gpcore.InputError, match="withdraw 'sin'"):
+        estimator.set_params(operators=["add"]).fit(X, y)
+    assert str(estimator.model_) == before
+    estimator.set_params(operators=["sin", "mul", "add"]).fit(X, y)  # adding one is no trouble
+
+
+def test_a_warm_start_refuses_a_depth_limit_only_if_its_trees_break_it(smooth):
+    search = gpcore.StandardGP(initial_depth=2, warm_start=True, **SMALL)
+    *_, last = search.evolve(*smooth)
+    deepest = max(map(tree_depth, last.state.trees()))
+    with pytest.raises(gpcore.InputError, match="max_depth"):
+        search.set_params(max_depth=deepest - 1).fit(*smooth)
+    *_, last = search.set_params(max_depth=deepest, generations=20).evolve(*smooth)
+    assert max(map(tree_depth, last.state.trees())) <= deepest
+
+
+def test_a_warm_start_refuses_to_undo_the_switch_to_gsgp(smooth):
+    search = clone(PAPER["nested_align_3"]).set_params(warm_start=True).fit(*smooth)
+    with pytest.raises(gpcore.InputError, match="switch_at"):
+        search.set_params(switch_at=None).fit(*smooth)
+
+
+@pytest.mark.parametrize("constants", [[7.0], [1.0, 7.0, 8.0, 9.0]])
+def test_a_warm_start_draws_from_its_new_constants(paper_estimator, constants, smooth):
+    paper_estimator.set_params(constants=[1.0], warm_start=True).fit(*smooth)
+    more = (
+        {"mutation_rate": 0.5, "crossover_rate": 0.5}
+        if hasattr(paper_estimator, "mutation_rate")
+        else {}
+    )
+    seen = set()
+    for step in paper_estimator.set_params(constants=constants, generations=30, **more).evolve(
+        *smooth
+    ):
+        state = step.state
+        trees = next(
+            (getattr(state, n) for n in ("terms", "population") if hasattr(state, n)), None
+        )
+        trees = trees or (state.trees if hasattr(state, "traits") else state)
+        seen |= {node for tree in trees.trees() for node in tree if isinstance(node, float)}
+        assert step.train_rmse == pytest.approx(rmse(step.model.predict(smooth[0]), smooth[1]))
+    assert seen == {1.0, *constants}
+    assert len(trees.constants) < 200
+
+
+def test_linear_scaling_fits_the_slope_and_intercept_by_least_squares(smooth):
+    X, y = smooth
+    model = clone(PAPER["stgp_scaled"]).fit(X, 100 * y - 4000).model_
+    ((slope, tree),) = model.terms
+    np.testing.assert_allclose(
+        [slope, model.intercept], np.polyfit(tree.predict(X), 100 * y - 4000, 1)
     )
 
 

@@ -15,13 +15,13 @@ from hypothesis import strategies as st
 from matplotlib.mathtext import MathTextParser
 
 import gpcore
+from gpcore.engine.forest import Forest
+from gpcore.engine.operators import ADD, CODES, DIV, FIRST_VARIABLE, OPERATORS, SUB
 from gpcore.errors import InputError
-from gpcore.expression.forest import plant
-from gpcore.expression.latex import latex_name, to_lines
-from gpcore.expression.model import Model
-from gpcore.expression.operators import ADD, CODES, DIV, FIRST_VARIABLE, OPERATORS, SUB
-from gpcore.expression.parser import MAX_LENGTH, MAX_NESTING
-from gpcore.expression.schema import Schema
+from gpcore.model.latex import latex_name, to_lines
+from gpcore.model.model import Model
+from gpcore.model.parser import MAX_LENGTH, MAX_NESTING
+from gpcore.model.schema import Schema
 
 AWKWARD = [0.0, -0.0, 1.0, -1.0, 0.1, -0.3, 0.5, 2.0, -3.0, 1 / 3, 1e-9, -7e8]
 X = np.random.default_rng(0).choice(AWKWARD, (200, 3))
@@ -55,7 +55,11 @@ def models(draw, operators=tuple(CODES)):
     weights = np.array([draw(st.sampled_from(AWKWARD)) for _ in terms], float)
     bounds = draw(st.sampled_from([None, None, (-2.5, 1e3)]))
     return Model(
-        plant(terms), weights, Schema(("x0", "x1", "x2")), draw(st.sampled_from(AWKWARD)), bounds
+        Forest.from_postfix(terms),
+        weights,
+        Schema(("x0", "x1", "x2")),
+        draw(st.sampled_from(AWKWARD)),
+        bounds,
     )
 
 
@@ -81,7 +85,9 @@ def assert_equal_but_for_the_order_of_summing(values, model):
             node = nodes[start]
             is_branch = isinstance(node, int) and node < FIRST_VARIABLE
             missing += OPERATORS[node].arity - 1 if is_branch else -1
-        parts.append(Model(plant([nodes[start:stop]]), np.ones(1), model.schema).predict(X))
+        parts.append(
+            Model(Forest.from_postfix([nodes[start:stop]]), np.ones(1), model.schema).predict(X)
+        )
     expected, sizes = model.predict(X), np.abs(parts)
     finite = np.isfinite(sizes).all(axis=0)
     assert (np.abs(values[finite] - expected[finite]) <= 1e-11 * sizes.max(axis=0)[finite]).all()
@@ -206,7 +212,9 @@ def test_a_huge_model_prints_exports_and_saves(shape, tmp_path):
         terms = [[a, b] * count + [0.5] + [SUB, DIV] * count]
     else:
         terms = [[a, b, float(i), ADD, DIV] for i in range(count)]
-    model = Model(plant(terms), np.linspace(1, 2, len(terms)), Schema(("x0", "x1", "x2")))
+    model = Model(
+        Forest.from_postfix(terms), np.linspace(1, 2, len(terms)), Schema(("x0", "x1", "x2"))
+    )
     model.save(tmp_path / "model.json")
     expected = model.predict(X)
     for same in gpcore.parse(str(model)), gpcore.load(tmp_path / "model.json"):

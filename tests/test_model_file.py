@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import gpcore
 from gpcore.errors import InputError
-from gpcore.expression.model_file import MAX_BYTES
+from gpcore.model.model_file import MAX_BYTES
 
 VERSION_1 = Path(__file__).parent / "fixtures" / "model_v1.json"  # never to be regenerated
 TABLE = pd.DataFrame(

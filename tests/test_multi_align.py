@@ -5,14 +5,16 @@ import pandas as pd
 import pytest
 
 import gpcore
-from gpcore.expression import chance
-from gpcore.expression import operators as op
-from gpcore.expression.forest import plant
-from gpcore.methods.ensemble.pruning import prune
-from gpcore.methods.multi.blend import Problem
-from gpcore.methods.multi.span import least_squares, swap_errors
-from gpcore.study.beyond.laws import RECOVERED, law_run
-from gpcore.study.holdout import rmse
+from gpcore.engine import operators as op
+from gpcore.engine import rng as random_numbers
+from gpcore.engine.evaluator import evaluate
+from gpcore.engine.forest import Forest, reduce_tree
+from gpcore.engine.reductions import rmse
+from gpcore.multialign import mutations
+from gpcore.multialign.blend import Regression
+from gpcore.multialign.ensemble.pruning import prune
+from gpcore.multialign.least_squares import errors_after_swaps, least_squares
+from gpcore.studies.beyond.laws import RECOVERED, law_run
 
 
 def noisy(seed, rows=300):
@@ -30,34 +32,36 @@ def squared_error(outputs, target, weights):
 def test_least_squares_and_foreseen_swaps_match_lapack():
     numbers = np.random.default_rng(0)
     terms, candidates, (target,) = np.split(numbers.normal(size=(8, 40)), [3, 7])
-    shares = numbers.dirichlet(np.ones(40))
-    *fit, error, held_out = least_squares(terms, np.sqrt(shares), target, 1e-9)
-    assert error == pytest.approx(squared_error(terms, target, shares)[0])
-    np.testing.assert_allclose(fit[2], squared_error(terms, target, shares)[1])
+    weights = numbers.dirichlet(np.ones(40))
+    *fit, error, loo_mse = least_squares(terms, np.sqrt(weights), target, 1e-9)
+    assert error == pytest.approx(squared_error(terms, target, weights)[0])
+    np.testing.assert_allclose(fit[2], squared_error(terms, target, weights)[1])
     left_out = [
-        squared_error(terms, target, shares * (np.arange(40) != i))[1] @ [1, *terms[:, i]]
+        squared_error(terms, target, weights * (np.arange(40) != i))[1] @ [1, *terms[:, i]]
         for i in range(40)
     ]
-    assert held_out == pytest.approx(shares @ (left_out - target) ** 2)
-    foreseen = swap_errors(candidates, np.sqrt(shares), *fit, 1e-9, np.inf)
+    assert loo_mse == pytest.approx(weights @ (left_out - target) ** 2)
+    foreseen = errors_after_swaps(candidates, np.sqrt(weights), *fit, 1e-9, np.inf)
     for c, j in np.ndindex(5, 4):
         kept = [*terms[:j], *terms[j + 1 :], *candidates[c : c + 1]]
-        expected = np.inf if (c, j) == (4, 3) else squared_error(kept, target, shares)[0]
+        expected = np.inf if (c, j) == (4, 3) else squared_error(kept, target, weights)[0]
         assert foreseen[c, j] == pytest.approx(expected)
 
 
 def test_a_candidate_that_hangs_on_one_row_is_refused():
     target, root = np.arange(50.0), np.full(50, 50**-0.5)
     *fit, _, _ = least_squares(np.empty((0, 50)), root, target, 1e-9)
-    errors = swap_errors(np.array([target, target == 49]), root, *fit, 1e-9, 0.1)
+    errors = errors_after_swaps(np.array([target, target == 49]), root, *fit, 1e-9, 0.1)
     assert list(np.isfinite(errors[:2, 0])) == [True, False]
 
 
 def test_constants_are_fitted():
     x = np.linspace(0, 2, 50)
-    problem = Problem(x[None], 4 * np.sin(2.3 * x) + 1, np.full(50, 1 / 50), 1e-9)
-    blend = problem.tuned(plant([[2.0, op.FIRST_VARIABLE, op.MUL, op.SIN]]))
-    np.testing.assert_allclose([*blend.terms.constants, *blend.weights], [2.3, 1, 4], rtol=1e-9)
+    problem = Regression(x[None], 4 * np.sin(2.3 * x) + 1, np.full(50, 1 / 50), 1e-9)
+    blend = problem.fit(Forest.from_postfix([[2.0, op.FIRST_VARIABLE, op.MUL, op.SIN]]))
+    np.testing.assert_allclose(
+        [*blend.terms.constants, *blend.coefficients], [2.3, 1, 4], rtol=1e-9
+    )
 
 
 @pytest.mark.parametrize("law", ["gravitation", "kepler", "free_fall", "parallel_resistors"])
@@ -106,18 +110,107 @@ def test_limits_on_size_and_terms_hold():
     assert search.front_["terms"].max() == 1
 
 
-def test_a_warm_start_keeps_what_was_found(fitted):
-    resumed = gpcore.MultiAlign(generations=1, random_state=0).fit(*noisy(0))
-    resumed.set_params(generations=3, warm_start=True).fit(*noisy(0))
-    assert list(resumed.history_["generation"]) == [0, 1, 2, 3]
-    assert resumed.history_["train_rmse"].iloc[-1] < 0.25
+@pytest.mark.parametrize("warm", [False, True], ids=["cold", "limit lowered at a warm start"])
+def test_a_law_obeys_the_size_limit(warm):
+    X = noisy(0, rows=100)[0][["a", "b"]]
+    y = 2 * X["a"] + 3 + 1e-5 * X["b"] ** 2
+    search = gpcore.MultiAlign(generations=3, warm_start=warm, random_state=0)
+    assert search.fit(X, y).model_.size > 8
+    search.set_params(max_size=8, generations=6).fit(X, y)
+    assert search.front_["size"].max() <= 8
+    assert rmse(search.predict(X), y) < 1e-4
+
+
+def test_a_laws_validation_error_is_measured():
+    X = noisy(0, rows=100)[0][["a", "b"]]
+    y = 1e6 * X["a"] * X["b"] + np.random.default_rng(1).normal(0, 10, 100)
+    search = gpcore.MultiAlign(generations=3, random_state=0).fit(X, y)
+    assert search.model_.bounds is None
+    assert search.front_.query("chosen")["validation_rmse"].item() == pytest.approx(10, rel=0.2)
+
+
+def test_too_few_rows_for_folds_give_no_validation_error():
+    front = gpcore.MultiAlign(generations=0, random_state=0).fit(*noisy(0, rows=4)).front_
+    assert front["validation_rmse"].isna().all()
+
+
+def test_a_warm_start_keeps_what_was_found():
+    X, y = gpcore.datasets.load("energy")
+    X, y = X[::3], y[::3]
+    search = gpcore.MultiAlign(generations=8, warm_start=True, random_state=0).fit(X, y)
+    before = search.history_.iloc[-1]
+    after = search.fit(X, y).history_  # it asks for no more, so only generation 8 is run again
+    assert list(after["generation"]) == list(range(9))
+    assert before["train_rmse"] < 0.7 * after["train_rmse"][0]  # so a fresh start would show
+    for column in ("train_rmse", "validation_share"):
+        assert after[column].iloc[-1] < 1.2 * before[column]
+
+
+@pytest.mark.parametrize("change", ["two rows more", "every target edited"])
+def test_no_fold_inherits_a_model_that_saw_its_validation_rows(change):
+    numbers = np.random.default_rng(0)
+    X, y = numbers.normal(size=(32, 50)), numbers.normal(size=32)
+    search = gpcore.MultiAlign(generations=8, warm_start=True, random_state=0).fit(X[:30], y[:30])
+    new = (X, y) if change == "two rows more" else (X[:30], y[:30] + 1e-6)
+    search.set_params(generations=10).fit(*new)
+    assert search.model_.size == 1
+    assert search.history_["validation_share"].iloc[-1] > 0.9
+
+
+def mutants_by(mutation, parent, operators=op.REPERTOIRE):
+    """The distinct mutants, as text, when only this row of the table is used."""
+    model = gpcore.parse(parent, columns=["a", "b"])
+    columns = np.random.default_rng(0).uniform(1, 3, (2, 20))
+    primitives = mutations.primitives_for(op.operator_codes(operators), columns, 24)
+    weights = [[row[kind] * (row is mutation) for row in mutations.MUTATIONS] for kind in (1, 2, 3)]
+    # At a node where it has no weight, the wheel stops at the last row instead.
+    only = (
+        primitives._replace(wheels=np.cumsum(weights, axis=1, dtype=float))
+        if mutation
+        else primitives
+    )
+    trees = mutations.with_mutants(random_numbers.seeded(0), only, model.tree, 0, 1, 400)
+    assert evaluate(trees, columns).shape == (401, 20)
+    return [gpcore.Model(trees.take([i]), np.ones(1), model.schema) for i in range(1, 401)]
+
+
+@pytest.mark.parametrize(
+    ("name", "parent", "expected"),
+    [
+        ("hoist", "sin(a) * b", {"a", "b", "sin(a)", "sin(a) * b"}),
+        ("delete_operator", "sin(a) * b", {"b", "sin(a)", "a * b"}),
+        ("change_operator", "sin(a) * b", {"cos(a) * b", "sin(a) / b"}),
+        ("replace_by_variable", "sin(a)", {"b", "sin(b)", "sin(a * b)"}),
+        ("crossover", "sin(a) * b", {"sin(b) * b", "sin(a) * sin(a)"}),
+        ("apply_function", "a", {"sqrt(a)", "log(a - 1)"}),
+        ("combine_with_constant", "a", {"a + 1", "a - 1"}),
+        ("combine_with_variable", "sin(a)", {"sin(a) / b", "b / sin(a)", "sin(a * b)"}),
+        ("combine_with_subtree", "sin(a)", {"sin(a) * a", "sin(a * sin(a))"}),
+    ],
+)
+def test_a_mutation_makes_what_its_name_says(name, parent, expected):
+    (mutation,) = (row for row in mutations.MUTATIONS if row.write.__name__ == name)
+    assert expected <= set(map(str, mutants_by(mutation, parent)))
+
+
+@pytest.mark.parametrize("operators", [op.REPERTOIRE, ["add"], ["sin"], ["pow"], ["exp", "pow"]])
+def test_mutants_are_whole_trees_of_the_allowed_operators(operators):
+    parent = "sin(sin(a))" if "sin" in operators else "a + 2" if "add" in operators else "a ^ 2"
+    for mutant in mutants_by(None, parent, operators):
+        nodes = mutant.tree.nodes()
+        assert reduce_tree(nodes, lambda _: 1, lambda _, sizes: 1 + sum(sizes)) == len(nodes) <= 24
+        assert {n for n in mutant.tree.codes if n in op.OPERATORS} <= set(
+            op.operator_codes(operators)
+        )
 
 
 @pytest.mark.parametrize("rule", ["correlation", "entropy"])
 def test_pruning_drops_the_worse_of_two_twins(rule):
     residuals = np.random.default_rng(0).normal(size=(5, 200))
     residuals[3] = 2 * residuals[1] + 0.01 * residuals[3]
-    assert list(prune(rule, residuals, np.array([9, 2, 9, 1, 9.0]), 4, chance.seeded(0))) == [
+    assert list(
+        prune(rule, residuals, np.array([9, 2, 9, 1, 9.0]), 4, random_numbers.seeded(0))
+    ) == [
         0,
         2,
         3,
@@ -162,9 +255,21 @@ def test_a_tiny_noisy_table_is_not_interpolated(seed):
     y = 3 * X[:, 0] + 5 + numbers.normal(size=18)
     search = gpcore.MultiAlign(random_state=0).fit(X, y)
     assert rmse(search.predict(X), y) > 0.2  # the noise is 1
+    fresh = numbers.uniform(2, 8, size=(200, 4))
+    assert rmse(search.predict(fresh), 3 * fresh[:, 0] + 5) < 1.5  # the mean would give over 5
 
 
 def test_a_small_model_on_the_front_is_not_given_a_larger_ones_validation_error():
     X, y = gpcore.datasets.load("energy")
     front = gpcore.MultiAlign(generations=3, random_state=0).fit(X, y).front_.set_index("size")
     assert front.loc[1, "validation_rmse"] == pytest.approx(y.std(ddof=0))
+
+
+def test_a_warm_start_adds_members_and_refuses_to_withdraw_their_kind():
+    search = gpcore.PrunedEnsemble(n_members=10, pruning="none", warm_start=True, random_state=0)
+    first = list(search.fit(*noisy(0, rows=60))._pause.checkpoint.state)
+    grown = search.set_params(n_members=12).fit(*noisy(0, rows=60))._pause.checkpoint.state
+    assert len(grown) == 12
+    assert all(old is new for old, new in zip(first, grown, strict=False))
+    with pytest.raises(gpcore.InputError, match="kinds"):
+        search.set_params(kinds=["stgp"]).fit(*noisy(0, rows=60))

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from gpcore import InputError
-from gpcore.expression.chance import seeded
+from gpcore.engine.rng import seeded
 from gpcore.pareto.optimisers import OPTIMISERS, generations, minimise
 from gpcore.pareto.optimisers.cellde import _blocks
 from gpcore.pareto.optimisers.common import directions, dominance, variation

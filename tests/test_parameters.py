@@ -6,8 +6,8 @@ import pytest
 from gpcore.cli import main
 from gpcore.errors import InputError
 from gpcore.files import bundled
-from gpcore.study.alignment import Alignment
-from gpcore.study.base import STUDIES, study_type
+from gpcore.studies.alignment.study import Alignment
+from gpcore.study.base import study_names, study_type
 from gpcore.study.parameters import read_parameter_file
 
 
@@ -106,7 +106,7 @@ def test_a_name_that_papermill_injects_is_checked_too():
         Alignment.open(namespace)
 
 
-@pytest.mark.parametrize("name", STUDIES)
+@pytest.mark.parametrize("name", study_names())
 def test_notebooks_and_parameter_files_hold_the_defaults(name):
     kind = study_type(name)
     defaults = kind().parameters.as_dict()

@@ -11,17 +11,17 @@ from sklearn.utils.estimator_checks import check_estimator
 import gpcore
 from gpcore import InputError, ParetoGP, choose
 from gpcore.energy import model_energy
-from gpcore.expression.forest import fold
-from gpcore.expression.schema import Schema
-from gpcore.methods.rows import Rows
+from gpcore.engine.forest import reduce_tree
+from gpcore.model.schema import Schema
 from gpcore.pareto import search
 from gpcore.pareto.accuracy import loss, target
 from gpcore.pareto.enumeration import all_trees, exact_front
-from gpcore.pareto.front import front_table, losses
 from gpcore.pareto.genome import genome
 from gpcore.pareto.objectives import INFEASIBLE, objectives
 from gpcore.pareto.optimisers import OPTIMISERS
-from gpcore.pareto.search import Formulas, ParetoSettings
+from gpcore.pareto.pareto_gp import Formulas, ParetoSettings
+from gpcore.search.front import front_table, losses
+from gpcore.search.training_set import TrainingSet
 
 X, y = gpcore.datasets.load("mc30")
 SCORES = {
@@ -33,7 +33,9 @@ SCORES = {
 
 def rows_of(table, goal):
     schema = Schema.learn(table)
-    return Rows.gather(schema.encode(table), np.array(goal, float), np.ones(len(goal)), schema)
+    return TrainingSet.gather(
+        schema.encode(table), np.array(goal, float), np.ones(len(goal)), schema
+    )
 
 
 def listed(estimator):
@@ -48,7 +50,9 @@ def test_a_front_is_non_dominated_and_recomputes_from_its_text(name, metric):
     for row in fitted.front_.itertuples():
         formula = gpcore.parse(row.formula)
         assert formula.size == row.size <= 22
-        assert fold(formula.tree.nodes(), lambda _: 0, lambda _, depths: 1 + max(depths)) <= 4
+        assert (
+            reduce_tree(formula.tree.nodes(), lambda _: 0, lambda _, depths: 1 + max(depths)) <= 4
+        )
         assert model_energy(formula) == (row.energy, row.energy_source)
         assert SCORES[metric](formula.predict(X)) == pytest.approx(row.score, abs=1e-9)
         assert SCORES[metric](row.model.predict(X)) == pytest.approx(row.score, abs=1e-9)

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from gpcore.files import bundled
-from gpcore.study.base import STUDIES, study_type
+from gpcore.study.base import study_names, study_type
 from gpcore.study.manifest import read_manifest
 from gpcore.study.notebooks import execute
 from gpcore.study.task import perform
@@ -52,7 +52,7 @@ NOTEBOOKS = sorted(
 
 
 def recomputed():
-    tasks, found = {name: study_type(name)().tasks() for name in STUDIES}, []
+    tasks, found = {name: study_type(name)().tasks() for name in study_names()}, []
     for study, labels, columns in SAMPLE:
         task = next(task for task in tasks[study] if labels.items() <= task.labels.items())
         result = perform(task.function, task.arguments)
@@ -82,7 +82,7 @@ def test_a_generic_processor_gives_the_same_bits():
     )
 
 
-@pytest.mark.parametrize("name", STUDIES)
+@pytest.mark.parametrize("name", study_names())
 def test_published_results_are_at_full_scale(name):
     assert (
         read_manifest(bundled("figures", name))["parameters"]
@@ -108,7 +108,11 @@ def test_a_committed_notebook_is_executed_and_clean(path):
 
 @pytest.mark.parametrize(
     ("name", "parameters"),
-    [("00_start_here", {}), ("your_table", {"runs": 2, "methods": ["stgp", "align"]})],
+    [
+        ("00_start_here", {}),
+        ("evidence", {}),
+        ("your_table", {"runs": 2, "methods": ["stgp", "align"]}),
+    ],
 )
 def test_the_other_notebooks_execute(name, parameters, tmp_path):
     source, environment = (

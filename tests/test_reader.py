@@ -128,7 +128,7 @@ def test_options_settle_what_is_ambiguous(saved):
     ("content", "message"),
     [
         ("title\n\na,y\n1,2\noops,4\n5,6\n", "row 5, column 'a', 'oops' is not a number"),
-        ("a,y\nkg,m\n1,2\n3,4\n", "Rows 1 and 2 could each be the header"),
+        ("a,y\nkg,m\n1,2\n3,4\n", "TrainingSet 1 and 2 could each be the header"),
         ("a,y\n1,5,2,5\n3,5,4,5\n", "Row 2 has 4 cell.*row 1 has 2"),
         ("a,y\n1,2\n1e999,4\n", "row 3, column 'a', '1e999' is infinite"),
         ("a;y\n1,234;2\n5,678;4\n", "row 2, column 'a'.*--decimal"),

@@ -19,8 +19,8 @@ from processes import descendants, start, stopped, wait_until
 from gpcore import files
 from gpcore.cli import main
 from gpcore.files import bundled
+from gpcore.studies.alignment.study import Alignment
 from gpcore.study import manifest
-from gpcore.study.alignment import Alignment
 from gpcore.study.notebooks import execute
 from gpcore.study.workspace import Workspace
 
@@ -56,7 +56,7 @@ def test_every_notebook_executes_and_writes_its_results(study, n_claims, tmp_pat
     assert ",".join(runs.columns[:6]) == "dataset,method,seed,train_rmse,test_rmse,size"
     assert set(pd.read_csv(figures / "baselines.csv")["method"]) == {"mean", "ridge"}
     assert "ridge" not in set(runs["method"])
-    assert list(claims.columns) == ["id", "claim", "evidence", "verdict"]
+    assert list(claims.columns[:4]) == ["id", "claim", "evidence", "verdict"]
     assert len(claims) >= n_claims
     for picture in figures.glob("*.png"):
         assert picture.with_suffix(".pdf").exists()
@@ -109,7 +109,9 @@ def home(tmp_path, monkeypatch):
 
 
 def test_a_failed_notebook_leaves_earlier_results_whole(home, tmp_path, capsys):
-    write = "from gpcore.study.alignment import Alignment\nAlignment().report.write('{}', b'x')"
+    write = (
+        "from gpcore.studies.alignment.study import Alignment\nAlignment().report.write('{}', b'x')"
+    )
     command = [*TINY, "--jobs", "1"]
 
     def results():

@@ -11,7 +11,7 @@ import pytest
 import gpcore
 from gpcore.errors import DataWarning, InputError
 from gpcore.escaping import csv_bytes, latex_text
-from gpcore.expression.schema import MAX_LEVELS, Schema
+from gpcore.model.schema import MAX_LEVELS, Schema
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpcore.errors.DataWarning")
 

@@ -6,10 +6,17 @@ from scipy import stats
 import gpcore
 from gpcore.energy import model_energy
 from gpcore.files import bundled
+from gpcore.studies.similarity.runs import correlation, folded_run
+from gpcore.studies.similarity.study import (
+    Similarity,
+    SimilarityParameters,
+    analysis,
+    costing,
+    figures,
+    fronts,
+    tables,
+)
 from gpcore.study.parameters import read_parameter_file
-from gpcore.study.similarity import Similarity, analysis, costing, figures, fronts, tables
-from gpcore.study.similarity.runs import correlation, folded_run
-from gpcore.study.similarity.study import SimilarityParameters
 from gpcore.study.task import Data, perform
 from gpcore.study.workspace import Workspace
 

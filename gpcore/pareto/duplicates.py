@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from gpcore.engine.compiled import Codes, Floats, Ints, addressable, inlined, kernel
 from gpcore.engine.rng import Rng, mix_bits, randint, uniform
-from gpcore.pareto.genome import UNEXPRESSED, Genome, constant, express
+from gpcore.pareto.genome import CONSTANT_LIMIT, UNEXPRESSED, Genome, constant, express
 from gpcore.pareto.objectives import INFEASIBLE, Task, objectives
 from gpcore.pareto.optimisers.common.populations import put, take
 from gpcore.pareto.optimisers.common.ranking import update_archive
@@ -26,6 +26,7 @@ Hashes = NDArray[np.uint32]
 
 # A new hash overwrites the one in its slot. So memory is bounded, and a long run slowly forgets.
 SLOTS = 2**16
+TUNING_PROBABILITY = 0.25
 MOST_MUTATIONS = 20  # tight limits may leave no new formula to find
 
 
@@ -42,7 +43,7 @@ class Ledger(NamedTuple):
 def new_ledger(task: Task, rng: Rng, seen: Hashes, population_size: int) -> Ledger:
     shape = (population_size, task.genome.n_genes)
     offspring = Population(np.empty(shape), np.empty((population_size, len(task.units))))
-    return Ledger(task, rng, seen, offspring, np.zeros(1, np.int64))
+    return Ledger(task, rng, seen, offspring, np.array([0, int(100 * TUNING_PROBABILITY)]))
 
 
 @addressable
@@ -60,7 +61,11 @@ def mutate_repeats(ledger: Ledger, genes: Floats) -> None:
     for i in range(len(genes) if len(ledger.seen) else 0):
         for _ in range(MOST_MUTATIONS):
             symbols = express(genome, genes[i])
-            if _is_new(ledger.seen, _formula_hash(genome, genes[i], symbols)):
+            shape, formula = _hashes(genome, genes[i], symbols)
+            new_shape = _is_new(ledger.seen, shape)
+            if (new_shape or uniform(rng) < ledger.n_offspring[1] / 100) and (
+                _is_new(ledger.seen, formula) or new_shape
+            ):
                 break
             place = randint(rng, len(symbols))
             while symbols[place] == UNEXPRESSED:
@@ -94,14 +99,16 @@ def archived(archive: Population, offspring: Population, n_offspring: Ints) -> P
 
 
 @inlined
-def _formula_hash(genome: Genome, genes: Floats, symbols: Codes) -> np.uint64:
-    key = np.uint64(1)
+def _hashes(genome: Genome, genes: Floats, symbols: Codes) -> tuple[np.uint64, np.uint64]:
+    """Of the formula's shape, in which all constants are alike, and of the formula itself."""
+    shape = constants = np.uint64(0)
     for symbol in symbols:
         if symbol != UNEXPRESSED:
-            # A constant counts by its value, and is kept apart from the codes by its sign.
-            code = symbol if symbol >= 0 else 1000.0 * constant(genome, genes, -1 - symbol) - 1e4
-            key = mix_bits(key + np.uint64(np.int64(code)))
-    return key
+            shape = mix_bits(shape + np.uint64(max(symbol, -1) + 2))
+            if symbol < 0:
+                thousandths = 1000.0 * (constant(genome, genes, -1 - symbol) + 2 * CONSTANT_LIMIT)
+                constants = mix_bits(constants + np.uint64(thousandths))
+    return shape, shape ^ constants
 
 
 @inlined

@@ -106,8 +106,11 @@ class Formulas:
             return values
 
         if self._meter or len(self.rows) > MANY_ROWS:
-            return GeneProblem(evaluate, self.genome.n_genes)
-        return CompiledProblem(distinct_objectives, ledger, self.genome.n_genes)
+            problem = GeneProblem(evaluate, self.genome.n_genes)
+        else:
+            problem = CompiledProblem(distinct_objectives, ledger, self.genome.n_genes)
+        problem.revisits = not len(ledger.seen)
+        return problem
 
     def objectives(self, genes: Floats) -> Floats:
         """A formula at a time, on the rows' threads, and under the meter if there is one."""

@@ -75,7 +75,9 @@ def labelled(table: pd.DataFrame) -> pd.DataFrame:
     """A table ready to show: its index becomes columns, and methods and data sets get labels."""
     namers = {"dataset": title, "method": full_label, "rival": full_label}
     table = table.rename(columns=namers.get(str(table.columns.name), str)).reset_index()
-    named = {column: table[column].map(namer) for column, namer in namers.items() if column in table}
+    named = {
+        column: table[column].map(namer) for column, namer in namers.items() if column in table
+    }
     return table.assign(**named).rename(columns={"dataset": "data set"}).rename_axis(columns=None)
 
 

@@ -46,6 +46,11 @@ def jcn(a: Sense, b: Sense) -> float:
     return a.jcn_similarity(b, information_content())
 
 
+def jcn_distance(a: Sense, b: Sense) -> float:
+    """Jiang and Conrath's distance itself, as 1 less its share of the largest possible."""
+    return max(1 - 1 / max(jcn(a, b), 1e-300) / (2 * LARGEST_CONTENT), 0.0)
+
+
 def lch(a: Sense, b: Sense) -> float:
     """Leacock and Chodorow: the logarithm of the path's length, against the longest possible."""
     return 1 - math.log(a.shortest_path_distance(b) + 1) / math.log(2 * DEPTH)
@@ -129,6 +134,7 @@ def antonym(a: Sense, b: Sense) -> float:
 
 
 _OF_TWO_SENSES = (jcn, lch, lin, res, path, wup, li, wpath, seco, gloss, antonym)
-MEASURES: dict[str, Measure] = {m.__name__: _best(m) for m in _OF_TWO_SENSES} | {"usual": usual}
+MEASURES: dict[str, Measure] = {m.__name__: _best(m) for m in _OF_TWO_SENSES}
+MEASURES |= {"usual": usual, "jcn_distance": _best(jcn_distance)}
 EMBEDDING = "minilm"
 NAMES = (*MEASURES, EMBEDDING)

@@ -12,7 +12,7 @@ import numpy as np
 from gpcore.engine.compiled import Floats, kernel
 from gpcore.engine.elementary import exp, log
 from gpcore.engine.reductions import argsort, dot
-from gpcore.engine.rng import Rng, uniforms
+from gpcore.engine.rng import Rng, randint, uniforms
 from gpcore.pareto.optimisers.common.populations import joined, take
 from gpcore.pareto.optimisers.common.ranking import rank_and_crowding
 from gpcore.pareto.optimisers.common.variation import cholesky, sample_gaussian
@@ -20,6 +20,8 @@ from gpcore.pareto.optimisers.problem import Evaluate, Population, Problem, Sett
 from gpcore.search.dominance import non_dominated
 
 EPSILON = 0.01
+PATIENCE = 5
+RESTART_SIGMA = 0.1
 
 
 class Gaussian(NamedTuple):
@@ -29,20 +31,41 @@ class Gaussian(NamedTuple):
     sigma_path: Floats
     covariance_path: Floats
     fading: float  # (1 - cs) to the power of twice the generation
+    stalled: int = 0  # generations since the archive last changed, where restarts are made
 
 
 def cmaes(problem: Problem, settings: Settings, rng: Rng, state: State) -> Iterator[State]:
     samples, archive, model = state
     if archive is None:
-        n = samples.genes.shape[1]
         archive = _epsilon_archive(Population(samples.genes[:0], samples.values[:0]), samples)
-        model = Gaussian(uniforms(rng, n), 0.5, np.eye(n), np.zeros(n), np.zeros(n), 1.0)
+        model = _isotropic(uniforms(rng, samples.genes.shape[1]), 0.5)
     weights = _weights(settings.population_size // 2)
     while True:
         yield State(samples, archive, model)
+        before, stalled = archive.values, model.stalled
         samples, archive, model = problem.run(
             _generation, rng, len(samples.genes), archive, model, weights
         )
+        if not problem.revisits:
+            model = _restarted_if_stalled(
+                rng, model, stalled + 1 if np.array_equal(archive.values, before) else 0, archive
+            )
+
+
+def _isotropic(mean: Floats, sigma: float) -> Gaussian:
+    n = len(mean)
+    return Gaussian(mean.copy(), sigma, np.eye(n), np.zeros(n), np.zeros(n), 1.0)
+
+
+def _restarted_if_stalled(rng: Rng, model: Gaussian, stalled: int, archive: Population) -> Gaussian:
+    """CMA-ES has no elite, and holds on to a good point only by sampling it again.
+
+    Where that is ruled out, its mean drifts away from all that was found. So it goes back to a
+    random member of the archive.
+    """
+    if stalled < PATIENCE:
+        return model._replace(stalled=stalled)
+    return _isotropic(archive.genes[randint(rng, len(archive.genes))], RESTART_SIGMA)
 
 
 @kernel
@@ -106,7 +129,7 @@ def _adapted(old: Gaussian, root: Floats, best: Floats, weights: Floats) -> Gaus
             learnt = pc[j] * pc[k] / mu + (1.0 - 1.0 / mu) * scatter
             covariance[j, k] = kept * old.covariance[j, k] + c * learnt
     sigma = min(max(old.sigma * exp(cs / damping * (length - 1.0)), 1e-12), 1e12)
-    return Gaussian(mean, sigma, covariance, ps, pc, fading)
+    return Gaussian(mean, sigma, covariance, ps, pc, fading, old.stalled)
 
 
 @kernel

@@ -69,6 +69,8 @@ class Settings:
 class Problem:
     """Minimise `function`, which maps a row per point in the box to a row of objectives each."""
 
+    revisits = True  # whether a point that was tried before may be tried again
+
     def __init__(self, function: Callable[[Floats], Any], lower: ArrayLike, upper: ArrayLike):
         self.function = function
         self.lower, self.upper = np.asarray(lower, float), np.asarray(upper, float)

@@ -1,0 +1,127 @@
+"""The alignment study's own figures. Each draws a table that a notebook has made."""
+
+from collections.abc import Sequence
+from itertools import cycle
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from gpcore.study.plots import band, colour, label, legend_below, literal, off_scale, panels
+from gpcore.study.regression_plots import CURVES_KEY, axis_label, draw_curves, title
+
+_BARRED = "#f4c7b0"
+
+
+def targets(histograms: pd.DataFrame) -> Figure:
+    groups = histograms.groupby("dataset", sort=False)
+    figure, all_axes = panels(len(groups), size=(4.8, 2.2))
+    for axes, (dataset, bins) in zip(all_axes, groups, strict=True):
+        widths = bins["to"] - bins["from"]
+        axes.bar(bins["from"], bins["rows"], widths, align="edge", color="#777777")
+        unit = axis_label(str(dataset), "test_rmse").replace("Test RMSE", "Target")
+        axes.set(title=literal(title(str(dataset))), xlabel=unit, ylabel="Rows")
+    figure.suptitle("What is to be predicted")
+    return figure
+
+
+def sizes(best: pd.DataFrame, population: pd.DataFrame, datasets: Sequence[str]) -> Figure:
+    """A row per data set: the best model's size, and beside it the population's mean size."""
+    figure, all_axes = panels(2 * len(datasets), size=(4.8, 2.3))
+    for dataset, left, right in zip(datasets, all_axes[::2], all_axes[1::2], strict=True):
+        right.sharey(left)
+        for axes, table, of in ((left, best, "best model"), (right, population, "population")):
+            draw_curves(axes, table[table["dataset"] == dataset], {}, log=True)
+            axes.axhline(50, color="black", ls="dashed", lw=1, label="The paper's 50 nodes")
+            axes.set(title=f"{literal(title(dataset))}: {of}", ylabel="Size (nodes)")
+    figure.suptitle(f"Figure 5. Size of the best model, and mean size of all\n{CURVES_KEY}")
+    legend_below(figure, 3)
+    return figure
+
+
+def p_values(cells: pd.DataFrame) -> Figure:
+    """Our p-value against the published one, for each cell of Table 3."""
+    groups = cells.groupby("dataset", sort=False)
+    figure, all_axes = panels(len(groups), size=(4.2, 3.0), xscale="log", yscale="log")
+    limits = cells[["paper_p", "p"]].min().min() / 5, 3
+    for axes, (dataset, on_set) in zip(all_axes, groups, strict=True):
+        level = on_set["level"].iloc[0]
+        axes.axvline(level, color="black", ls="dashed", lw=1, label="Bonferroni's threshold")
+        axes.axhline(level, color="black", ls="dashed", lw=1)
+        for agree, style, name in (
+            (True, {"marker": "o", "color": "#0072B2"}, "Same conclusion"),
+            (False, {"marker": "X", "color": "#D55E00"}, "Different conclusion"),
+        ):
+            chosen = on_set[on_set["agree"] == agree]
+            axes.plot(chosen["paper_p"], chosen["p"], ls="", mec="white", ms=8, label=name, **style)
+        axes.set(title=title(str(dataset)), xlabel="Published p", ylabel="Our p")
+        axes.set(xlim=limits, ylim=limits)
+    figure.suptitle("Table 3 as published, and as we find it")
+    legend_below(figure)
+    return figure
+
+
+def final_pairs(ends: pd.DataFrame, near: float, huge: float) -> Figure:
+    """Where each POGP run ends: |k − 1| above, and its worse expression's error below."""
+    variants, datasets = ends["variant"].unique(), ends["dataset"].unique()
+    figure, all_axes = panels(2 * len(variants), len(variants), size=(3.4, 2.4), yscale="log")
+    ends = ends.assign(distance=(ends["k"] - 1).abs())
+    for variant, above, below in zip(variants, all_axes, all_axes[len(variants) :], strict=False):
+        above.axhspan(1e-9, near, color=_BARRED, alpha=0.6, lw=0, label="A failure")
+        below.axhspan(huge, 1e9, color=_BARRED, alpha=0.6, lw=0)
+        above.set(title=label(variant), ylim=(1e-4, 30), ylabel="|k − 1|")
+        below.set(title=label(variant), ylim=(0.1, 1e5), ylabel="Worse RMSE / target's RMS")
+        for axes, column in ((above, "distance"), (below, "relative_error")):
+            for place, dataset in enumerate(datasets):
+                values = ends.loc[
+                    (ends["variant"] == variant) & (ends["dataset"] == dataset), column
+                ]
+                spread = place + np.linspace(-0.3, 0.3, len(values))
+                axes.plot(spread, values.where(values > 0), ".", color="#444444", ms=4)
+                off_scale(axes, values, place, "#444444", along="y")
+            names = [literal(title(dataset)) for dataset in datasets]
+            axes.set_xticks(range(len(datasets)), names, rotation=20, fontsize=9)
+            axes.set_xlim(-0.5, len(datasets) - 0.5)
+    figure.suptitle(
+        "The best-aligned pair at the end of each run\n"
+        "Dots: runs. Arrowheads: runs off the scale, which includes k = 1 exactly"
+    )
+    legend_below(figure)
+    return figure
+
+
+def selection_pressure(summary: pd.DataFrame, plain_share: float) -> Figure:
+    """The favourite's share of the selections, in per cent, under each reading."""
+    groups = summary.groupby("dataset", sort=False)
+    figure, all_axes = panels(len(groups), size=(4.8, 2.4), ylim=(0, 102))
+    for axes, (dataset, on_set) in zip(all_axes, groups, strict=True):
+        readings = on_set.groupby("reading", sort=False)
+        for (reading, curve), shade in zip(readings, cycle([colour("nested_align"), "#332288"])):
+            band(axes, curve["generation"], curve, f"Nested tournament, {reading}", shade)
+        axes.axhline(plain_share, color=colour("align"), ls="dashed", label="Align's tournament")
+        axes.set(title=literal(title(str(dataset))), xlabel="Generation")
+        axes.set_ylabel("Selections won (%)")
+        axes.margins(x=0)
+    figure.suptitle("The favourite's share of the selections: median and quartiles")
+    legend_below(figure, 3)
+    return figure
+
+
+def ratios(table: pd.DataFrame, heading: str) -> Figure:
+    """Ratios of test errors with their intervals: a panel per comparison, a row per data set."""
+    groups = table.groupby("comparison", sort=False)
+    height = 0.9 + 0.3 * table["dataset"].nunique()
+    figure, all_axes = panels(len(groups), size=(4.8, height))
+    for axes, (name, rows) in zip(all_axes, groups, strict=True):
+        low, high = rows["low"].clip(0, 2), rows["high"].clip(0, 2)
+        places = np.arange(len(rows))
+        axes.axvline(1, color="black", lw=1)
+        axes.hlines(places, low, high, color="#0072B2", lw=2)
+        axes.plot(rows["effect"].clip(0, 2), places, "o", color="#0072B2")
+        if (cut := places[rows["high"] > 2]).size:
+            axes.plot([2] * len(cut), cut, ">", color="#0072B2")
+        axes.set_yticks(places, [literal(title(dataset)) for dataset in rows["dataset"]])
+        axes.set(title=literal(str(name)), ylim=(len(rows) - 0.5, -0.5))
+        axes.set_xlabel("Ratio of test errors, with its 95% interval")
+    figure.suptitle(heading)
+    return figure

@@ -1,0 +1,95 @@
+"""The recipes of docs/extending.md, followed to the letter in a copy of the package."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import nbformat
+import pandas as pd
+import pytest
+
+import gpcore
+from gpcore.files import PACKAGE, bundled
+
+MANUAL = bundled("docs", "extending.md").read_text(encoding="utf-8")
+OPERATOR, MUTATION, MUTATION_ROW, STUDY, NOTEBOOK = re.findall(r"```py\n(.*?)```", MANUAL, re.S)
+
+USE_BOTH = """
+import pickle, sys
+import numpy as np, sympy
+import gpcore
+from gpcore.energy import model_energy
+from gpcore.engine import operators as op
+from gpcore.engine.rng import seeded
+from gpcore.multialign import mutations
+
+X, y = gpcore.datasets.load("slump")
+earlier = pickle.load(open("earlier.pickle", "rb"))
+again = gpcore.StandardGP(**earlier.get_params()).fit(X, y)
+assert str(again.model_) == str(earlier.model_) == str(gpcore.load("earlier.json")) == sys.argv[1]
+
+x = np.linspace(1, 2, 20)[:, None]
+found = gpcore.StandardGP(operators=["cube"], generations=2, random_state=0).fit(x, x[:, 0] ** 3)
+found.model_.save("cube.json")
+model = gpcore.load("cube.json")
+assert str(model) == "cube(x0)" and model.to_latex() == r"\\left(x_{0}\\right)^{3}"
+exec(model.to_python(), exported := {})
+assert exported["predict"]([[2.0]]) == model.predict([[2.0]]) == 8
+assert model.to_sympy().subs("x0", 2) == 8
+assert model_energy(model) == model_energy(gpcore.parse("exp(x0)"))
+
+parent = gpcore.parse("sin(x0) + sin(sin(x0))").tree
+primitives = mutations.primitives_for([op.ADD, op.MUL, op.CODES["cube"]], x.T.copy(), 24)
+trees = list(mutations.with_mutants(seeded(0), primitives, parent, 0, 1, 2000).trees())
+assert trees.count([*parent.nodes(), *parent.nodes(), op.MUL]) > 15
+assert any(op.CODES["cube"] in tree for tree in trees)
+"""
+
+
+@pytest.fixture
+def copy(tmp_path):
+    ignored = shutil.ignore_patterns("__pycache__", "*.xz")
+    return shutil.copytree(PACKAGE, tmp_path / "gpcore", ignore=ignored)
+
+
+def insert(path, marker, text):
+    source = path.read_text(encoding="utf-8")
+    assert source.count(marker) == 1
+    path.write_text(source.replace(marker, text + marker), encoding="utf-8")
+
+
+def test_a_row_adds_an_operator_or_a_mutation_and_changes_nothing_else(copy, monkeypatch):
+    earlier = gpcore.StandardGP(generations=10, random_state=0).fit(*gpcore.datasets.load("slump"))
+    earlier.model_.save(copy.parent / "earlier.json")
+    pd.to_pickle(earlier, copy.parent / "earlier.pickle")
+    # At the top of the table, where a code that followed from the order would move every other.
+    insert(copy / "engine" / "operators.py", '    Operator(\n        0, "add"', OPERATOR)
+    insert(copy / "multialign" / "mutations.py", "class Mutation(", MUTATION)
+    insert(copy / "multialign" / "mutations.py", "    Mutation(hoist", MUTATION_ROW)
+    monkeypatch.setenv("GPCORE_CACHE", str(copy.parent / "cache"))
+    subprocess.run(
+        [sys.executable, "-c", USE_BOTH, str(earlier.model_)], cwd=copy.parent, check=True
+    )
+
+
+def test_a_folder_is_a_study(tmp_path):
+    # The package takes the folder that it seems to lie in for the checkout.
+    (home := tmp_path / "notebooks" / "depths").mkdir(parents=True)
+    (tmp_path / "gpcore").symlink_to(PACKAGE)
+    (home / "study.py").write_text(STUDY)
+    (tmp_path / "params" / "quick").mkdir(parents=True)
+    (tmp_path / "params" / "quick" / "depths.yaml").write_text("runs: 2\ndatasets: [slump]\n")
+    cells = [nbformat.v4.new_code_cell("runs = 30", metadata={"tags": ["parameters"]})]
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
+    page = nbformat.v4.new_notebook(
+        cells=[*cells, nbformat.v4.new_code_cell(NOTEBOOK)], metadata=kernel
+    )
+    nbformat.write(page, home / "01_errors.ipynb")
+    command = [sys.executable, "-m", "gpcore", "reproduce", "depths", "--quick", "--jobs", "1"]
+    subprocess.run(
+        command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path)}, check=True
+    )
+    medians = pd.read_csv(tmp_path / "results" / "figures" / "depths" / "medians.csv")
+    assert list(medians["method"]) == ["depth 6", "depth 17"]
