@@ -18,15 +18,15 @@ from gpcore.engine.compiled import Codes, Floats, Ints, addressable, inlined, ke
 from gpcore.engine.rng import Rng, mix_bits, randint, uniform
 from gpcore.pareto.genome import CONSTANT_LIMIT, UNEXPRESSED, Genome, constant, express
 from gpcore.pareto.objectives import INFEASIBLE, Task, objectives
-from gpcore.pareto.optimisers.common.populations import put, take
+from gpcore.pareto.optimisers.common.populations import put
 from gpcore.pareto.optimisers.common.ranking import update_archive
 from gpcore.pareto.optimisers.problem import Population
+from gpcore.search.dominance import DOMINATED, EQUAL, compare_dominance
 
 Hashes = NDArray[np.uint32]
 
 # A new hash overwrites the one in its slot. So memory is bounded, and a long run slowly forgets.
 SLOTS = 2**16
-TUNING_PROBABILITY = 0.25
 MOST_MUTATIONS = 20  # tight limits may leave no new formula to find
 
 
@@ -37,13 +37,13 @@ class Ledger(NamedTuple):
     rng: Rng
     seen: Hashes  # of formulas and of objectives. It is empty if duplicates are to be kept
     offspring: Population  # those that were evaluated since the archive was last updated
-    n_offspring: Ints  # one number
+    n_offspring: Ints  # how many there are, in an array so that a kernel can change it
 
 
 def new_ledger(task: Task, rng: Rng, seen: Hashes, population_size: int) -> Ledger:
     shape = (population_size, task.genome.n_genes)
     offspring = Population(np.empty(shape), np.empty((population_size, len(task.units))))
-    return Ledger(task, rng, seen, offspring, np.array([0, int(100 * TUNING_PROBABILITY)]))
+    return Ledger(task, rng, seen, offspring, np.zeros(1, np.int64))
 
 
 @addressable
@@ -61,11 +61,7 @@ def mutate_repeats(ledger: Ledger, genes: Floats) -> None:
     for i in range(len(genes) if len(ledger.seen) else 0):
         for _ in range(MOST_MUTATIONS):
             symbols = express(genome, genes[i])
-            shape, formula = _hashes(genome, genes[i], symbols)
-            new_shape = _is_new(ledger.seen, shape)
-            if (new_shape or uniform(rng) < ledger.n_offspring[1] / 100) and (
-                _is_new(ledger.seen, formula) or new_shape
-            ):
+            if _is_new(ledger.seen, _formula_hash(genome, genes[i], symbols)):
                 break
             place = randint(rng, len(symbols))
             while symbols[place] == UNEXPRESSED:
@@ -87,20 +83,36 @@ def record(ledger: Ledger, genes: Floats, values: Floats) -> None:
                 values[i, j] = INFEASIBLE
 
 
-@kernel
-def archived(archive: Population, offspring: Population, n_offspring: Ints) -> Population:
-    """The front of the archive and the ledger's offspring, which are then forgotten."""
-    member = np.empty(1, np.int64)
-    for i in range(n_offspring[0]):
-        member[0] = i
-        archive = update_archive(archive, take(offspring, member))[0]
-    n_offspring[0] = 0
+def archived(archive: Population, ledger: Ledger) -> Population:
+    """The front of the archive and the ledger's offspring, which are then forgotten.
+
+    In most generations no offspring gets in, and the archive itself is returned.
+    """
+    count, ledger.n_offspring[0] = ledger.n_offspring[0], 0
+    genes, values = ledger.offspring
+    if _all_covered(values[:count], archive.values):
+        return archive
+    for i in range(count):
+        archive = update_archive(archive, Population(genes[i : i + 1], values[i : i + 1]))[0]
     return archive
 
 
+@kernel
+def _all_covered(values: Floats, front: Floats) -> bool:
+    """Whether every row of `values` is dominated or equalled by some row of `front`."""
+    for i in range(len(values)):
+        for k in range(len(front)):
+            found = compare_dominance(values, i, front, k)
+            if found == DOMINATED or found == EQUAL:  # noqa: SIM109
+                break
+        else:
+            return False
+    return True
+
+
 @inlined
-def _hashes(genome: Genome, genes: Floats, symbols: Codes) -> tuple[np.uint64, np.uint64]:
-    """Of the formula's shape, in which all constants are alike, and of the formula itself."""
+def _formula_hash(genome: Genome, genes: Floats, symbols: Codes) -> np.uint64:
+    """A constant counts by its value, whichever gene holds it."""
     shape = constants = np.uint64(0)
     for symbol in symbols:
         if symbol != UNEXPRESSED:
@@ -108,7 +120,7 @@ def _hashes(genome: Genome, genes: Floats, symbols: Codes) -> tuple[np.uint64, n
             if symbol < 0:
                 thousandths = 1000.0 * (constant(genome, genes, -1 - symbol) + 2 * CONSTANT_LIMIT)
                 constants = mix_bits(constants + np.uint64(thousandths))
-    return shape, shape ^ constants
+    return shape ^ constants
 
 
 @inlined

@@ -169,9 +169,7 @@ class Progress(NamedTuple):
     state: State
     genome: tuple[Any, ...]
     optimiser: tuple[str, int]
-    archive: Population | None = (
-        None  # the front of all that were tried, unless duplicates are kept
-    )
+    archive: Population | None = None  # the front of all that were tried, or None as in textbooks
     seen: Hashes | None = None  # the ledger's table, which the run goes on to fill in place
 
     @property
@@ -239,13 +237,14 @@ def pareto_gp(
             seen[:] = 0 if last.seen is None else last.seen
         else:
             state = start(problem, settings, rng, genes[values[:, 0].argsort(kind="stable")])
-    best_values, states = b"", generations(problem, settings, rng, state)
+    states, earlier, best_values = generations(problem, settings, rng, state), None, b""
     for number, state in zip(
         generation_numbers(resume, settings._last_generation()), states, strict=False
     ):
-        archive = archive and archived(archive, ledger.offspring, ledger.n_offspring)
+        archive = archive and archived(archive, ledger)
         genes, values = archive or state.archive or state.population
-        best = np.lexsort(values.T[::-1])[0]
+        if values is not earlier:
+            earlier, best = values, np.lexsort(values.T[::-1])[0]
         if values[best].tobytes() != best_values:  # the most accurate formula seldom changes
             best_values, loss = values[best].tobytes(), float(formulas.losses(values[best]))
             model = formulas.model(formulas.genome.tree(genes[best]) if loss < USELESS else None)

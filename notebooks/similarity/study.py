@@ -203,7 +203,7 @@ class Similarity(Study[SimilarityParameters]):
         for metric in given.metrics:
             exact = {"estimator": self.estimator(metric=metric, **small), "data": data}
             tasks.append(Task(exact_run, exact, {"part": "exact", "metric": metric}))
-            for optimiser in given.optimisers:
+            for optimiser in dict.fromkeys([*given.optimisers, "random_search"]):
                 tasks += self._repeated("small", data, "in_sample", optimiser, metric, **small)
             for table in self.tables:
                 for protocol in ("in_sample", "cross_validation"):
