@@ -10,6 +10,7 @@ import gpcore
 from gpcore.engine.operators import CODES
 from gpcore.files import PACKAGE
 from gpcore.study.base import study_names, study_type
+from gpcore.study.regression import Comparison
 
 PAGES = [PACKAGE.parent / "README.md", *sorted((PACKAGE.parent / "docs").glob("*.md"))]
 
@@ -42,18 +43,19 @@ def test_every_public_name_and_study_parameter_is_in_the_manual():
     assert names - manual == set()
 
 
-DOCUMENTED = [
-    item
-    for item in (*(getattr(gpcore, name) for name in gpcore.__all__), gpcore.blocks.Generation)
-    if callable(item) and not (inspect.isclass(item) and issubclass(item, Exception))
+WITH_EXAMPLES = [
+    *(item for name in gpcore.__all__ if callable(item := getattr(gpcore, name))),
+    *(gpcore.blocks.Generation, gpcore.datasets.load, Comparison),
 ]
+WITH_EXAMPLES = [item for item in WITH_EXAMPLES if item.__module__ != "gpcore.errors"]
+BLOCKS = [getattr(gpcore.blocks, name) for name in gpcore.blocks.__all__ if name.islower()]
 
 
-@pytest.mark.parametrize("item", DOCUMENTED, ids=lambda item: item.__name__)
-def test_help_describes_every_parameter_and_its_example_runs(item, tmp_path, monkeypatch):
+@pytest.mark.parametrize("item", WITH_EXAMPLES + BLOCKS, ids=lambda item: item.__name__)
+def test_help_describes_every_parameter(item):
     text, signature = inspect.getdoc(item), inspect.signature(item)
-    section = re.search(r"Parameters\n-+\n(.*?)\n\n", text, re.DOTALL)[1]
-    described = dict(re.findall(r"^(\w+) : (.*)\n    \S", section, re.MULTILINE))
+    section = re.search(r"Parameters\n-+\n(.*?)(\n\n|\Z)", text, re.DOTALL)[1]
+    described = dict(re.findall(r"^\*?(\w+) : (.*)\n    \S", section, re.MULTILINE))
     named = [p for p in signature.parameters.values() if p.kind != p.VAR_KEYWORD]
     assert [p.name for p in named] == list(described)[: len(named)]
     for parameter in named:
@@ -63,9 +65,14 @@ def test_help_describes_every_parameter_and_its_example_runs(item, tmp_path, mon
             )
     assert not re.search("Annotated|FieldInfo", str(signature))
 
+
+@pytest.mark.parametrize("item", WITH_EXAMPLES, ids=lambda item: item.__name__)
+def test_the_example_in_a_docstring_gives_what_it_shows(item, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("GPCORE_JOBS", "1")
-    example = doctest.DocTestParser().get_doctest(text, {}, item.__name__, None, None)
+    example = doctest.DocTestParser().get_doctest(
+        inspect.getdoc(item), {}, item.__name__, None, None
+    )
     failed, attempted = doctest.DocTestRunner().run(example)
     assert (failed, attempted > 1) == (0, True)
 

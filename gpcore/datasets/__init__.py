@@ -19,10 +19,21 @@ def names() -> list[str]:
 
 
 def load(name: str, *, all_measures: bool = False) -> tuple[pd.DataFrame, pd.Series]:
-    """A data set's features and target.
+    """A data set's features and target. Word pairs are indexed by their words.
 
-    Word pairs are indexed by their words, and come with the similarity paper's four measures
-    unless `all_measures` is set.
+    Parameters
+    ----------
+    name : str
+        One of `names()`.
+    all_measures : bool, default=False
+        Give word pairs every measure of similarity, and not only the similarity paper's four.
+
+    Examples
+    --------
+    >>> import gpcore
+    >>> X, y = gpcore.datasets.load("energy")
+    >>> X.shape
+    (768, 8)
     """
     if name not in names():
         raise unknown("data set", name, names())

@@ -20,7 +20,15 @@ _CACHE_LINE = 8  # numbers
 
 
 def evaluate(forest: Forest, columns: Floats) -> Floats:
-    """Every tree's outputs, a row per tree. `columns` holds a row per variable."""
+    """Every tree's outputs, a row per tree.
+
+    Parameters
+    ----------
+    forest : Forest
+        The trees.
+    columns : ndarray
+        A row per variable, such as `rows.columns`.
+    """
     return evaluate_rows(program(forest), columns, 0, columns.shape[1])
 
 

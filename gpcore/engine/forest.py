@@ -21,6 +21,7 @@ class Forest(NamedTuple):
 
     @classmethod
     def from_postfix(cls, trees: Iterable[Sequence[Node]]) -> "Forest":
+        """The forest of these trees, each a list of nodes in postfix order."""
         codes: list[int] = []
         offsets = [0]
         pool: dict[float, int] = {}
@@ -33,10 +34,12 @@ class Forest(NamedTuple):
 
     @property
     def n_trees(self) -> int:
+        """How many trees there are."""
         return len(self.offsets) - 1
 
     @property
     def sizes(self) -> Ints:
+        """Each tree's number of nodes."""
         return self.offsets[1:] - self.offsets[:-1]
 
     @property
@@ -51,6 +54,7 @@ class Forest(NamedTuple):
         return chosen
 
     def take(self, chosen: Sequence[int] | Ints) -> "Forest":
+        """A forest of the trees with these indices, which may repeat."""
         return Forest(*_gather(self.codes, self.offsets, self.indices(chosen)), self.constants)
 
     def with_pool(self, pool: Floats) -> "Forest":
@@ -65,6 +69,7 @@ class Forest(NamedTuple):
         return Forest(codes, self.offsets, np.array(values) if len(values) > len(pool) else pool)
 
     def nodes(self, index: int = 0) -> list[Node]:
+        """One tree in postfix order, with each constant as its value."""
         codes = self.codes[self.offsets[index] : self.offsets[index + 1]].tolist()
         return [code if code >= 0 else float(self.constants[-1 - code]) for code in codes]
 
@@ -73,7 +78,13 @@ class Forest(NamedTuple):
 
 
 def join(*forests: Forest) -> Forest:
-    """One forest of all these trees, in order."""
+    """One forest of all these trees, in order.
+
+    Parameters
+    ----------
+    *forests : Forest
+        One or more. Each tree keeps its own constants.
+    """
     pool = forests[0].constants
     codes, offsets, start = [], [forests[0].offsets[:1]], 0
     for forest in forests:
@@ -120,6 +131,7 @@ def arity(code: int) -> int:
 
 @inlined
 def subtree_start(codes: Codes, root: int) -> int:
+    """In postfix order a subtree is the stretch of nodes from here up to its root."""
     missing = arity(codes[root])
     while missing:
         root -= 1

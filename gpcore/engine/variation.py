@@ -11,7 +11,7 @@ from gpcore.engine.operators import FIRST_VARIABLE, operator_codes
 from gpcore.engine.rng import Rng, randint, uniform
 
 DEEPEST_RANDOM = 12  # a full tree doubles with each level
-ANY_NODE = -1.0  # as the chance of an inner node: operators and leaves are picked alike
+ANY_NODE = -1.0  # in place of an inner node's probability: operators and leaves are picked alike
 
 
 class Primitives(NamedTuple):
@@ -25,7 +25,17 @@ class Primitives(NamedTuple):
 def primitives(
     operators: Iterable[str], n_variables: int, constants: Iterable[float]
 ) -> Primitives:
-    """The function set and the terminal set, from which random trees are made."""
+    """The function set and the terminal set, from which random trees are made.
+
+    Parameters
+    ----------
+    operators : iterable of str
+        The function set, by name or symbol, such as "add" or "+".
+    n_variables : int
+        How many variables there are: `len(rows.columns)`.
+    constants : iterable of float
+        The terminals beside the variables.
+    """
     pool = np.array(list(constants), float)
     terminals = np.r_[FIRST_VARIABLE + np.arange(n_variables), -1 - np.arange(len(pool))]
     return Primitives(
@@ -34,12 +44,36 @@ def primitives(
 
 
 def grow(rng: Rng, parts: Primitives, count: int, depth: int) -> Forest:
-    """Trees in which any node above `depth` is a function or a terminal with equal chance."""
+    """Random trees by the grow method: a node is as likely to be a function as a terminal.
+
+    Parameters
+    ----------
+    rng : ndarray
+        The run's generator, which `search` is given.
+    parts : Primitives
+        What `primitives` returned.
+    count : int
+        How many trees to make.
+    depth : int
+        The greatest depth, at most 12. A lone terminal has depth 0.
+    """
     return _random_forest(rng, parts, depth, np.full(count, depth), np.zeros(count, bool))
 
 
 def ramped(rng: Rng, parts: Primitives, count: int, depth: int) -> Forest:
-    """Koza's ramped half-and-half: depths 1 to `depth` in turn, each as a full and a grown tree."""
+    """Koza's ramped half-and-half: depths 1 to `depth` in turn, each as a full and a grown tree.
+
+    Parameters
+    ----------
+    rng : ndarray
+        The run's generator, which `search` is given.
+    parts : Primitives
+        What `primitives` returned.
+    count : int
+        How many trees to make.
+    depth : int
+        The greatest depth, at most 12.
+    """
     turn = np.arange(count)
     return _random_forest(rng, parts, depth, 1 + turn // 2 % max(depth, 1), turn % 2 == 0)
 
@@ -61,9 +95,23 @@ def crossover(
     max_depth: int,
     inner_chance: float = ANY_NODE,
 ) -> Forest:
-    """Each mother, with one subtree replaced by one of the father's.
+    """Subtree crossover: each mother, with a random subtree replaced by one of the father's.
 
-    A point is an inner node with chance `inner_chance`. If that is negative, any node is as likely.
+    Parameters
+    ----------
+    rng : ndarray
+        The run's generator, which `search` is given.
+    trees : Forest
+        The population.
+    mothers : array of int
+        Each offspring's first parent, as an index into `trees`.
+    fathers : array of int
+        Each offspring's second parent, which gives the subtree.
+    max_depth : int
+        An offspring that would be deeper is a copy of its mother.
+    inner_chance : float, default=-1.0
+        The probability that a crossover point is an operator. If it is negative, every node is as
+        likely.
     """
     mothers, fathers = trees.indices(mothers), trees.indices(fathers)
     source = trees.codes, trees.offsets
@@ -78,9 +126,24 @@ def crossover(
 def mutate(
     rng: Rng, parts: Primitives, trees: Forest, parents: Ints, depth: int, max_depth: int
 ) -> Forest:
-    """Each parent, with one subtree replaced by a grown tree of at most `depth`."""
+    """Subtree mutation: each parent, with a random subtree replaced by a newly grown one.
+
+    Parameters
+    ----------
+    rng : ndarray
+        The run's generator, which `search` is given.
+    parts : Primitives
+        What the new subtrees are made of. Its constants may differ from those in `trees`.
+    trees : Forest
+        The population.
+    parents : array of int
+        Each offspring's parent, as an index into `trees`.
+    depth : int
+        The greatest depth of a new subtree, at most 12.
+    max_depth : int
+        An offspring that would be deeper is a copy of its parent.
+    """
     parents = trees.indices(parents)
-    # `parts` may have other constants than those from which the parents were made.
     grown = grow(rng, parts, len(parents), depth).with_pool(trees.constants)
     donors = grown.codes, grown.offsets, np.arange(len(parents))
     offspring = _replace_subtrees(

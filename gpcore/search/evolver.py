@@ -87,13 +87,31 @@ class Evolver(RegressorMixin, BaseEstimator):
     def search(
         self, rows: TrainingSet, rng: Rng, resume: Checkpoint | None
     ) -> Iterator[Generation]:
-        """Yield a generation at a time. `resume` is where a warm start carries on."""
+        """The method's loop, as a generator that yields a `Generation` at a time.
+
+        Parameters
+        ----------
+        rows : TrainingSet
+            The training data: `columns` (a row per variable), `target`, `errors(trees)` and
+            `model(trees, weights, intercept)`.
+        rng : ndarray
+            The run's generator, for the functions of `gpcore.blocks`.
+        resume : Checkpoint or None
+            At a warm start, the last generation's `number` and `state`. Yield it again first.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define search(rows, rng, resume).")
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Run the search. Ctrl-C ends it early and keeps the best model so far.
 
-        X is a DataFrame or an array. A `sample_weight` of 2 is exactly a repeated row.
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_rows, n_features)
+            A DataFrame may hold text, dates and gaps: docs/own-data.md gives the rules.
+        y : array of shape (n_rows,)
+            The target.
+        sample_weight : array of shape (n_rows,) or None, default=None
+            A weight of 2 is exactly a repeated row.
         """
         reached, bar = False, None
         steps = self.evolve(X, y, sample_weight)
@@ -116,7 +134,10 @@ class Evolver(RegressorMixin, BaseEstimator):
         return self
 
     def evolve(self, X: Any, y: Any, sample_weight: Any = None) -> Generator[Generation]:
-        """Fit step by step. Wherever the loop is left, the estimator is fitted up to there."""
+        """`fit`, step by step: it takes the same arguments, and yields each `Generation`.
+
+        Wherever the loop is left, the estimator is fitted up to there.
+        """
         self._validate()
         paused: Pause | None = getattr(self, "_pause", None) if self.warm_start else None
         if paused:

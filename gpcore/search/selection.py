@@ -9,7 +9,19 @@ from gpcore.engine.rng import Rng, randint, uniform
 
 @kernel
 def tournament(rng: Rng, fitness: Floats, count: int, size: int) -> Ints:
-    """`count` winners, each the fittest of `size` individuals drawn with replacement."""
+    """Tournament selection: the indices of the winners.
+
+    Parameters
+    ----------
+    rng : ndarray
+        The run's generator, which `search` is given.
+    fitness : ndarray
+        A number for each individual. Lower is better.
+    count : int
+        How many tournaments to play.
+    size : int
+        Entrants in each, drawn with replacement.
+    """
     winners = np.empty(count, np.int64)
     for i in range(count):
         winner = randint(rng, len(fitness))

@@ -95,7 +95,28 @@ def holdout_tasks(
 
 
 class Comparison:
-    """The runs of some methods on some data sets. `runs` has a row for each."""
+    """The runs of some methods on some data sets, as `gpcore.compare` returns them.
+
+    A `column` is "train_rmse", "test_rmse" or "size" or, except in a curve, "seconds".
+
+    Parameters
+    ----------
+    results : sequence of dict
+        Each run's labels and result, from the runner.
+
+    Attributes
+    ----------
+    datasets, methods, baselines : list of str
+        Their labels, in the order in which they were given.
+
+    Examples
+    --------
+    >>> import gpcore
+    >>> result = gpcore.compare({"gp": gpcore.StandardGP(generations=5)}, ["slump"], runs=2,
+    ...                         baselines=[])
+    >>> result.curves("slump", "gp").shape  # a row per run, a column per generation
+    (2, 6)
+    """
 
     def __init__(self, results: Sequence[Result]) -> None:
         self._results = results
@@ -106,6 +127,7 @@ class Comparison:
 
     @cached_property
     def runs(self) -> pd.DataFrame:
+        """A row per run: its labels, errors, size, CPU seconds and, if that is short, formula."""
         columns = [*RUN_COLUMNS, "seconds", "formula"]
         return pd.DataFrame(self._results, columns=columns).astype({"size": "Int64"})
 
@@ -127,6 +149,7 @@ class Comparison:
         return table.reindex(columns=[*RUN_COLUMNS[:3], "generation", *HISTORY_COLUMNS])
 
     def records(self, dataset: str, method: str) -> list[Result]:
+        """All that was stored of each run, by seed."""
         found = [r for r in self._results if r["dataset"] == dataset and r["method"] == method]
         if not found:
             raise NotTested(f"It needs runs of {method} on {dataset}.")
@@ -137,6 +160,7 @@ class Comparison:
         return np.array([result[column] for result in self.records(dataset, method)], float)
 
     def median(self, dataset: str, method: str, column: str = "test_rmse") -> float:
+        """The median over the seeds."""
         return float(np.median(self.values(dataset, method, column)))
 
     def curves(self, dataset: str, method: str, column: str = "test_rmse") -> Any:
@@ -155,7 +179,11 @@ class Comparison:
         return table.dropna()
 
     def tests(self, methods: Sequence[str] | None = None, paired: bool = False) -> pd.DataFrame:
-        """Every pair of methods on each data set's test error, corrected within the data set."""
+        """Wilcoxon's test of every pair of methods, on each data set's test errors.
+
+        It is the rank-sum test or, if `paired`, the signed-rank test. Bonferroni's correction is
+        applied within a data set. `a12` is the probability that `first` has the lower error.
+        """
         tables = [
             statistics.pairwise({m: self.values(d, m) for m in methods or self.names}, paired)
             for d in self.datasets
@@ -223,8 +251,43 @@ def compare(
 ) -> Comparison:
     """Run methods on the same `runs` splits of each data set, beside the baselines.
 
-    `methods` lists names, or maps labels to estimators. `datasets` lists bundled names and paths,
-    or maps labels to `(X, y)`. Finished runs are kept under `out` and never recomputed.
+    Finished runs are stored under `out`, so a second call computes only those that are new.
+
+    Parameters
+    ----------
+    methods : list of str, or mapping of labels to methods
+        A method is a name, such as "stgp" or "multi_align", or any scikit-learn regressor.
+    datasets : list of str or paths, or mapping of labels to (X, y), optional
+        Bundled data sets by name, and tables by path. By default, the alignment paper's four.
+    runs : int, default=30
+        Runs of each method on each data set. Run i has seed i, for its split and its search.
+    target : str or None, default=None
+        The column to predict in a table that is given by path. By default, its last.
+    test_size : float, default=0.3
+        The share of the rows that each split holds out.
+    baselines : list of str, default=("mean", "ridge", "forest")
+        Which of the training mean, ridge regression and a random forest to run as well.
+    out : str, path or None, default=None
+        The results folder. By default, GPCORE_OUT or else "results".
+    jobs : int or None, default=None
+        Processes. By default, GPCORE_JOBS or else one per core.
+    scheduler : str or None, default=None
+        The address of a Dask scheduler that is to compute the runs. By default, GPCORE_SCHEDULER.
+
+    Returns
+    -------
+    Comparison
+        The runs, with their medians, curves and significance tests.
+
+    Examples
+    --------
+    >>> import gpcore
+    >>> methods = {"short": gpcore.Align(generations=1), "long": gpcore.Align(generations=30)}
+    >>> result = gpcore.compare(methods, ["slump"], runs=3, baselines=["mean"])
+    >>> len(result.runs)
+    9
+    >>> result.median("slump", "long", "train_rmse") < result.median("slump", "short", "train_rmse")
+    True
     """
     ComparisonParameters.resolve({"runs": runs, "test_size": test_size})
     if not isinstance(methods, Mapping):

@@ -59,7 +59,7 @@ def runs(histories: dict[str, Sequence[pd.DataFrame]]) -> Image:
 
 
 def _chances(pairs: Pairs, size: int) -> list[Any]:
-    """Every pair's chance to come through no layer, one layer, and so on up to all five."""
+    """Every pair's probability to come through no layer, one layer, and so on up to five."""
     ranks = np.ascontiguousarray(criteria(pairs))
     return [nested_probabilities(ranks[:count], size) for count in range(len(ranks) + 1)]
 

@@ -20,8 +20,7 @@ def children(parent: Model, x: np.ndarray, step: float = 1.0) -> Image:
     """Where a parent's mutants land, by their outputs on the two rows of the one column `x`."""
     rng, columns = seeded(0), np.array(x.T, float, order="C")
     parts = primitives(ARITHMETIC, 1, [-1.0, -0.5, 0.5, 1.0])
-    parents = parent.tree._replace(constants=parts.constants)  # the parent has none of its own
-    centre = parent.predict(x)
+    parents, centre = parent.tree, parent.predict(x)
     pushes = expit(evaluate(grow(rng, parts, 2 * _CHILDREN, 6), columns))
     clouds = {
         "stgp": evaluate(mutate(rng, parts, parents, np.zeros(_CHILDREN, int), 6, 17), columns),
