@@ -61,6 +61,12 @@ def test_each_way_of_saving_gives_the_clean_table(name, saved):
     assert read_table(saved(SAME[name])).to_dict("list") == EXPECTED
 
 
+def test_another_code_page_keeps_its_numbers_and_is_noted(saved):
+    with pytest.warns(DataWarning, match="read as Windows-1252"):
+        table = read_table(saved("Stück;y\n1,5;2\n3;4\n".encode("cp850")))
+    assert table.to_dict("list") == {"St\N{REPLACEMENT CHARACTER}ck": [1.5, 3], "y": [2, 4]}
+
+
 def test_a_clean_file_is_read_exactly_and_quietly(saved):
     table = pd.DataFrame(np.random.default_rng(0).lognormal(0, 30, (300, 3)), columns=[*"abc"])
     with warnings.catch_warnings(action="error"):
@@ -128,7 +134,7 @@ def test_options_settle_what_is_ambiguous(saved):
     ("content", "message"),
     [
         ("title\n\na,y\n1,2\noops,4\n5,6\n", "row 5, column 'a', 'oops' is not a number"),
-        ("a,y\nkg,m\n1,2\n3,4\n", "TrainingSet 1 and 2 could each be the header"),
+        ("a,y\nkg,m\n1,2\n3,4\n", "Rows 1 and 2 could each be the header"),
         ("a,y\n1,5,2,5\n3,5,4,5\n", "Row 2 has 4 cell.*row 1 has 2"),
         ("a,y\n1,2\n1e999,4\n", "row 3, column 'a', '1e999' is infinite"),
         ("a;y\n1,234;2\n5,678;4\n", "row 2, column 'a'.*--decimal"),

@@ -124,4 +124,4 @@ def test_text_stays_text_in_csv_and_latex():
     rows = list(csv.reader(io.StringIO(csv_bytes(table).decode(), newline="")))
     assert [row[0] for row in rows] == ["'=a", "'=1+1", "' @x", "'-a", "-1.5", "a\r=b", ""]
     assert rows[1][1] == "-0.1"
-    assert latex_text("5% \\x_{}\n") == r"5\% \textbackslash{}x\_\{\} "
+    assert latex_text("5% \\x_{}\n") == r"5\% ${\backslash}$x\_\{\} "
