@@ -39,6 +39,10 @@ ORACLE = {
     "log": lambda a: np.where(a == 0, 0.0, np.log(np.abs(a))),
     "sin": np.sin,
     "cos": np.cos,
+    "tanh": np.tanh,
+    "asin": lambda a: np.arcsin(a.clip(-1, 1)),
+    "acos": lambda a: np.arccos(a.clip(-1, 1)),
+    "atan": np.arctan,
     "logistic": lambda a: 1 / (1 + np.exp(-a.clip(-100, 100))),
     "pow": lambda a, b: np.where((a == 0) & (b < 0), 1, np.where(b % 1 == 0, a, abs(a)) ** b),
 }

@@ -6,6 +6,8 @@ import random
 import signal
 import threading
 import tracemalloc
+from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -112,39 +114,91 @@ def test_constant_targets_columns_and_few_rows_still_fit(estimator, rows, smooth
         assert np.isfinite(estimator.fit(features, target).predict(features)).all()
 
 
-def improves(estimator, X, y):
-    """Whether the search gets well past its first generation, on a target that takes some work."""
-    longer = (
-        {"population_size": 60, "generations": 40}
-        if "elitism" in estimator.get_params()
-        else {"generations": 6, "max_size": 60}
-    )
-    errors = estimator.set_params(**longer).fit(X, y).history_["train_rmse"]
-    return errors.notna().all() and errors.iloc[-1] < 0.8 * errors.iloc[0]
+@pytest.fixture
+def demanding(smooth):
+    """A target that no random tree comes near, so that only a search learns it."""
+    a, b, c = smooth[0].T
+    return smooth[0], (a - b) * (b - c) + a / c - b / (a + c)
+
+
+LONGER = {"population_size": 60, "generations": 40}
+
+
+def share_of_error_left(search):
+    errors = search.history_["train_rmse"]
+    assert errors.notna().all()
+    return errors.iloc[-1] / errors.iloc[0]
 
 
 @pytest.mark.parametrize("scale", [1e-200, 1e-9, 1e12, 1e200])
 @pytest.mark.parametrize("name", ["stgp", "stgp_scaled", "align", "multi_align", "ensemble"])
-def test_very_large_and_small_targets_are_learnt(name, scale, smooth):
-    X, y = smooth
-    estimator = clone(EVERY[name])
-    if name == "ensemble":  # it has no breeding to show
-        estimator.fit(X, y * scale)
-    else:
-        assert improves(estimator, X, y * scale)
-    assert rmse(estimator.predict(X) / scale, y) < 0.6 * y.std()
+def test_very_large_and_small_targets_are_learnt(name, scale, demanding):
+    X, y = demanding
+    search = clone(EVERY[name]).set_params(**LONGER if name in PAPER else {}).fit(X, y * scale)
+    assert name not in PAPER or share_of_error_left(search) < 0.8
+    assert rmse(search.predict(X) / scale, y) < 0.6 * y.std()
 
 
 @pytest.mark.parametrize("name", EVERY)
-def test_overflow_never_stalls_a_search(name, smooth):
-    X, y = np.c_[smooth[0], smooth[0][:, 0] * 1e250], smooth[1]
-    estimator = clone(EVERY[name])
+def test_overflow_never_stalls_a_search(name, demanding):
+    X, y = demanding
+    X, search = np.c_[X, X[:, 0] * 1e250], clone(EVERY[name])
     if name == "pogp":  # it does not try to lower the error
-        assert estimator.set_params(generations=30).fit(X, y).history_["mean_size"].nunique() > 20
-    elif name == "ensemble":
-        assert rmse(estimator.fit(X, y).predict(X), y) < 0.6 * y.std()
+        assert search.set_params(generations=30).fit(X, y).history_["mean_size"].nunique() > 20
+    elif name in PAPER:
+        fits = (search.set_params(**LONGER, random_state=seed).fit(X, y) for seed in range(3))
+        assert np.median(list(map(share_of_error_left, fits))) < 0.95
     else:
-        assert improves(estimator, X, y)
+        assert rmse(search.fit(X, y).predict(X), y) < 0.3 * y.std()
+
+
+OTHER_VALUES = {
+    "random_state": 9,
+    "population_size": 21,
+    "tournament_size": 2,
+    "elitism": False,
+    "operators": ["add", "mul"],
+    "constants": [2.0],
+    "initial_depth": 2,
+    "mutation_depth": 2,
+    "max_depth": 3,
+    "crossover_rate": 0.5,
+    "mutation_rate": 0.0,
+    "inner_point_chance": 0.9,
+    "step": 0.1,
+    "step_rule": "uniform",
+    "blend_rate": 0.5,
+    "k_estimate": "least_squares",
+    "fold_angle": True,
+    "delta_k": 0.0,
+    "archive_size": 2,
+    "expression_mutation_rate": 0.5,
+    "barred_k": [1.0],
+    "redraws": 2,
+    "reading": "early_code",
+    "layer_size": 2,
+    "diversity": "within",
+}
+WITHOUT_EFFECT = {
+    "gsgp": {"max_depth"},  # it only adds terms
+    "pogp": {"delta_k"},  # until some k is barred
+}
+
+
+@pytest.mark.parametrize("name", ["stgp", "gsgp", "esagp1", "pogp", "align", "nested_align_3"])
+def test_every_setting_changes_the_search(name, demanding):
+    search = clone(PAPER[name]).set_params(generations=20, initial_depth=3)
+    if hasattr(search, "delta_k"):
+        search.set_params(delta_k=0.4)  # so that many pairs are rejected
+
+    def history(seed, **change):
+        return clone(search).set_params(**{"random_state": seed} | change).fit(*demanding).history_
+
+    ignored = OTHER_VALUES.keys() & search.get_params().keys()
+    for seed in range(9):  # a setting may not come into play in one short run
+        usual = history(seed)
+        ignored = {s for s in ignored if history(seed, **{s: OTHER_VALUES[s]}).equals(usual)}
+    assert ignored == WITHOUT_EFFECT.get(name, set())
 
 
 def test_columns_are_matched_by_name(estimator, smooth):
@@ -157,7 +211,8 @@ def test_columns_are_matched_by_name(estimator, smooth):
 def test_a_warm_start_equals_one_longer_fit_even_after_pickling(paper_estimator, pause, smooth):
     whole = clone(paper_estimator).fit(*smooth)
     paused = pickle.loads(pickle.dumps(paper_estimator.set_params(generations=pause).fit(*smooth)))
-    resumed = paused.set_params(generations=6, warm_start=True).fit(*smooth)
+    resumed = paused.set_params(generations=6, warm_start=True)
+    assert [step.number for step in resumed.evolve(*smooth)] == list(range(pause, 7))
     assert str(resumed.model_) == str(whole.model_)
     pd.testing.assert_frame_equal(resumed.history_, whole.history_)
 
@@ -267,9 +322,11 @@ def test_weights_decide_which_rows_are_fitted(smooth):
         assert rmse(fitted.predict(X[:30]), y[:30]) < 0.05
 
 
-def test_a_time_limit_ends_an_endless_search(smooth):
-    search = gpcore.StandardGP(generations=10**9, time_limit=0.05).fit(*smooth)
-    assert search.stopped_ == "time_limit"
+def test_a_time_limit_ends_an_endless_search(smooth, monkeypatch):
+    clock = SimpleNamespace(monotonic=count().__next__)  # a second passes at each look
+    monkeypatch.setattr("gpcore.search.evolver.time", clock)
+    search = gpcore.StandardGP(generations=10**9, time_limit=5.5).fit(*smooth)
+    assert (search.stopped_, len(search.history_)) == ("time_limit", 6)
     assert search.predict(smooth[0]).shape == (60,)
 
 

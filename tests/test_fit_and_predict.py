@@ -95,14 +95,9 @@ def test_few_rows_and_constant_columns_still_fit(rows, command, tmp_path):
 @pytest.mark.parametrize("scale", [1e-200, 1e-12, 1e12, 1e200])
 def test_a_target_of_any_size_is_learnt(scale, command, table):
     table.assign(y=table["y"] * scale).to_csv("data.csv", index=False)
-    assert "of the mean's" in command("fit data.csv --method stgp")
-
-
-def test_overflow_does_not_stall_the_search(smooth):
-    X, y = smooth
-    history = gpcore.StandardGP(generations=30, random_state=0).fit(np.c_[X, X * 1e300], y).history_
-    assert np.isfinite(history["train_rmse"]).all()
-    assert history["train_rmse"].iloc[-1] < history["train_rmse"].iloc[0]
+    assert "of the mean's" in command("fit data.csv --method stgp --out model.json")
+    errors = gpcore.load("model.json").predict(table) / scale - table["y"]
+    assert np.sqrt(np.mean(errors**2)) < 0.3 * table["y"].std()  # no initial tree comes near that
 
 
 def test_the_form_of_the_target_does_not_matter(table):

@@ -27,6 +27,8 @@ AWKWARD = [0.0, -0.0, 1.0, -1.0, 0.1, -0.3, 0.5, 2.0, -3.0, 1 / 3, 1e-9, -7e8]
 X = np.random.default_rng(0).choice(AWKWARD, (200, 3))
 TABLE = pd.DataFrame(X, columns=["x0", "x1", "x2"])
 EXACT = ["add", "sub", "mul", "div", "max", "min", "abs", "neg", "square", "sqrt", "aq", "clip"]
+EXACT += ["div_or_numerator"]
+BY_NUMPY_IN_SYMPY = ("sin", "cos", "tanh", "atan")  # which may differ from ours in the last bit
 NAMES = [
     *("lambda", "None", "sin", "abs", "max", "pi", "E", "I", "S", "inf", "nan", "is", "fill", "np"),
     *("X", "t1", "v0", "gp_div", "2020", "1e3", "", " a ", "a b", "a+b", "温度", "ﬁ", "x²", "a`b"),
@@ -110,7 +112,7 @@ def test_the_python_export_gives_the_same_bits(model):
     np.testing.assert_array_equal(exported(model)(X), model.predict(X))
 
 
-@pytest.mark.parametrize("operator", OPERATORS, ids=lambda operator: operator.name)
+@pytest.mark.parametrize("operator", OPERATORS.values(), ids=lambda operator: operator.name)
 def test_each_operator_keeps_its_protection_in_every_export(operator):
     model = gpcore.parse(f"{operator.name}({', '.join(TABLE.columns[: operator.arity])})")
     expected, expression = model.predict(X), model.to_sympy()
@@ -124,7 +126,7 @@ def test_each_operator_keeps_its_protection_in_every_export(operator):
 
 
 @settings(max_examples=150)
-@given(models([name for name in CODES if name not in ("sin", "cos")]))  # NumPy's differ by an ulp
+@given(models([name for name in CODES if name not in BY_NUMPY_IN_SYMPY]))
 def test_the_sympy_export_agrees(model):
     assert_equal_but_for_the_order_of_summing(by_sympy(model, TABLE), model)
 

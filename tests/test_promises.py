@@ -46,6 +46,15 @@ def test_a_model_file_predicts_the_same_and_is_saved_the_same(name, tmp_path):
     assert (tmp_path / "again.json").read_bytes() == (RELEASE / f"{name}.json").read_bytes()
 
 
+def test_a_model_file_may_have_a_column_that_a_later_operator_is_named_after(tmp_path):
+    text = (RELEASE / "align.json").read_text(encoding="utf-8")
+    assert "`b c`" in text
+    (tmp_path / "model.json").write_text(text.replace("`b c`", "tanh").replace("b c", "tanh"))
+    model, table = gpcore.load(tmp_path / "model.json"), X.head(8).rename(columns={"b c": "tanh"})
+    for same in (model, gpcore.parse(str(model))):
+        assert same.predict(table).tolist() == EXPECTED["align"]["predictions"]
+
+
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_pickled_estimator_opens_whole(name):
     estimator, expected = unpickled(name), EXPECTED[name]
