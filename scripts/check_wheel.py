@@ -29,6 +29,9 @@ def main() -> None:
         rows = (f"{a},{b},{a * b + 3}\n" for a in range(1, 9) for b in range(1, 9))
         (folder / "table.csv").write_text("a,b,y\n" + "".join(rows))
         run("gpcore", "fit", "table.csv", "--out", "model.json")
+        run("gpcore", "similarity", "car", "automobile")  # from the WordNet that is shipped
+        if not any(folder.glob("env/lib/*/site-packages/gpcore/words/WORDNET-LICENSE")):
+            sys.exit("The installed gpcore lacks WordNet's licence.")
         for made in (
             "model.json",
             "results/figures/alignment/claims.csv",
