@@ -17,7 +17,7 @@ from pymoo.problems import get_problem
 
 from gpcore.engine.rng import seeded
 from gpcore.pareto.optimisers import OPTIMISERS, minimise
-from gpcore.pareto.optimisers.common.directions import lattice, spread
+from gpcore.pareto.optimisers.common.directions import lattice_weights, spread_weights
 
 VARIABLES, SIZE, EVALUATIONS, SEEDS = 12, 28, 10_000, range(5)
 DTLZ2 = get_problem("dtlz2", n_var=VARIABLES, n_obj=3)
@@ -52,14 +52,16 @@ def variation(index):
 PEERS = {
     "gde3": lambda _: GDE3(SIZE, variant="DE/rand/1/bin", CR=0.1, F=0.5, gamma=0.0),
     "moead": lambda seed: MOEAD(
-        spread(seeded(seed), 3, SIZE),
+        spread_weights(seeded(seed), 3, SIZE),
         n_neighbors=SIZE // 5,
         decomposition=Tchebicheff(),
         prob_neighbor_mating=0.9,
         **variation(20),
     ),
     "nsga2": lambda _: NSGA2(SIZE, eliminate_duplicates=False, **variation(15)),
-    "nsga3": lambda _: NSGA3(lattice(3, SIZE), SIZE, eliminate_duplicates=False, **variation(30)),
+    "nsga3": lambda _: NSGA3(
+        lattice_weights(3, SIZE), SIZE, eliminate_duplicates=False, **variation(30)
+    ),
 }
 
 

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -145,13 +146,20 @@ def test_a_calibrated_table_drives_the_search(tmp_path, monkeypatch, capsys, smo
     monkeypatch.setattr(meters.Meter, "window", 1e-5)
     main(["calibrate", "--out", str(path := tmp_path / "costs.json")])
     costs = load_costs(path)
-    assert costs.source in capsys.readouterr().out and tuple(costs.joules) == NODES
-    for row in (
-        gpcore.ParetoGP(costs=path, evaluations=200, random_state=0)
-        .fit(*smooth)
-        .front_.itertuples()
-    ):
-        assert row.energy == model_energy(gpcore.parse(row.formula), costs)[0]
+    assert costs.source in capsys.readouterr().out and list(costs.joules) == list(NODES)
+    assert costs.joules["exp"] > 2 * costs.joules["add"]
+    search = gpcore.ParetoGP(costs=path, evaluations=200, random_state=0).fit(*smooth)
+    for row in search.front_.itertuples():
+        formula = gpcore.parse(row.formula)
+        assert row.energy == model_energy(formula, costs)[0] != model_energy(formula)[0]
+
+
+def test_an_operator_that_a_table_lacks_is_priced_as_exp():
+    shipped, formula = load_costs(), gpcore.parse("tanh(a)")
+    older = replace(shipped, joules={n: j for n, j in shipped.joules.items() if n != "tanh"})
+    newer = replace(shipped, joules=shipped.joules | {"tanh": 1e-6})
+    assert model_energy(formula, older) == model_energy(gpcore.parse("exp(a)"))
+    assert model_energy(formula, newer)[0] == pytest.approx(1e-6, rel=0.01)
 
 
 @pytest.mark.parametrize(

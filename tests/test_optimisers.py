@@ -3,13 +3,15 @@ from itertools import islice
 import moocore
 import numpy as np
 import pytest
+from scipy import stats
 
 from gpcore import InputError
 from gpcore.engine.rng import seeded
 from gpcore.pareto.optimisers import OPTIMISERS, generations, minimise
-from gpcore.pareto.optimisers.cellde import _blocks
-from gpcore.pareto.optimisers.common import directions, dominance, variation
+from gpcore.pareto.optimisers.cellde import _neighbourhoods
+from gpcore.pareto.optimisers.common import directions, ranking, variation
 from gpcore.pareto.optimisers.problem import Problem, Rates, Settings
+from gpcore.search.dominance import non_dominated
 
 DIFFERENTIAL = ("cellde", "gde3", "moead", "msops")
 
@@ -23,7 +25,7 @@ def two_bowls(x):
     return np.column_stack([((x - 3) ** 2).sum(axis=1) - 50, ((x - 5) ** 2).sum(axis=1)])
 
 
-@pytest.mark.parametrize("name", OPTIMISERS)
+@pytest.mark.parametrize("name", [name for name in OPTIMISERS if name != "random_search"])
 def test_each_optimiser_clearly_beats_random_search_on_zdt1(name):
     n, budget, reference = 10, 3000, [1.1, 2.0]
     rates = {"crossover_rate": 0.3 if name in DIFFERENTIAL else 0.9, "mutation_rate": 1 / n}
@@ -31,6 +33,18 @@ def test_each_optimiser_clearly_beats_random_search_on_zdt1(name):
     samples = np.random.default_rng(0).random((10, budget, n))
     luckiest = max(moocore.hypervolume(zdt1(sample), ref=reference) for sample in samples)
     assert moocore.hypervolume(front, ref=reference) > 1.5 * luckiest
+
+
+def test_random_search_is_uniform_to_the_end_and_keeps_its_best():
+    seen = []
+
+    def watched(x):
+        seen.extend(x)
+        return zdt1(x)
+
+    front = minimise(watched, [0] * 3, [1] * 3, optimiser="random_search", evaluations=2000)[1]
+    assert stats.kstest(np.ravel(seen[1000:]), "uniform").pvalue > 0.01
+    assert np.array_equal(front.min(axis=0), zdt1(np.array(seen)).min(axis=0))
 
 
 @pytest.mark.parametrize("size", [4, 7, 25])
@@ -72,16 +86,16 @@ def test_a_yielded_state_is_not_changed_later(name):
 def test_sorting_into_fronts_agrees_with_moocore():
     for values in np.random.default_rng(0).integers(0, 5, (30, 40, 3)).astype(float):
         ranks = moocore.pareto_rank(values)
-        assert np.array_equal(dominance.fronts(values), ranks - ranks.min())
-        kept = values[dominance.non_dominated(values)]
+        assert np.array_equal(ranking.non_dominated_sort(values), ranks - ranks.min())
+        kept = values[non_dominated(values)]
         assert sorted(kept.tolist()) == np.unique(values[ranks == ranks.min()], axis=0).tolist()
 
 
 def test_crowding_and_pruning_by_hand():
     values = np.array([[0, 10], [1, 9], [1, 9], [2, 8], [6, 4], [10, 0], [11, 11]], float)
-    distances = dominance.crowding(values, dominance.fronts(values))
+    distances = ranking.crowding_distance(values, ranking.non_dominated_sort(values))
     assert distances == pytest.approx([np.inf, 0.4, 0, 1.0, 1.6, np.inf, np.inf])
-    assert dominance.pruned(values, 4).tolist() == [0, 3, 4, 5]
+    assert ranking.prune_by_crowding(values, 4).tolist() == [0, 3, 4, 5]
 
 
 def test_variation_has_the_published_spreads():
@@ -94,20 +108,20 @@ def test_variation_has_the_published_spreads():
         [0.5 ** (1 / 16), 2 ** (1 / 16)], abs=0.003
     )
     genes = np.full(draws, 0.5)
-    variation.mutate(rng, genes, 1.0)
+    variation.polynomial_mutation(rng, genes, 1.0)
     step = 1 - 0.5 ** (1 / 21)
     assert np.quantile(genes, [0.25, 0.75]) == pytest.approx([0.5 - step, 0.5 + step], abs=0.002)
 
 
 def test_the_geometry_helpers():
-    assert [len(directions.lattice(3, limit)) for limit in (25, 28, 100)] == [21, 28, 91]
-    assert np.allclose(directions.lattice(3, 25).sum(axis=1), 1)
+    assert [len(directions.lattice_weights(3, limit)) for limit in (25, 28, 100)] == [21, 28, 91]
+    assert np.allclose(directions.lattice_weights(3, 25).sum(axis=1), 1)
     plane, rows = np.array([[1, 1.5, 0], [0, 1.5, 2], [1, 0, 2]]), np.arange(3)
     assert directions.intercepts(plane, rows, rows, np.zeros(3)) == pytest.approx([2, 3, 4])
     assert directions.intercepts(plane, rows * 0, rows, np.zeros(3)) == pytest.approx([1, 1.5, 2])
     matrix = np.cov(np.random.default_rng(0).random((6, 30)))
     assert np.allclose(variation.cholesky(matrix), np.linalg.cholesky(matrix))
-    assert sorted(_blocks(25)[0, :8]) == [1, 4, 5, 6, 9, 20, 21, 24]
+    assert sorted(_neighbourhoods(25)[0, :8]) == [1, 4, 5, 6, 9, 20, 21, 24]
 
 
 @pytest.mark.parametrize(

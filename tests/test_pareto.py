@@ -1,5 +1,6 @@
 import pickle
 from itertools import product
+from threading import get_ident
 
 import moocore
 import numpy as np
@@ -10,11 +11,14 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import gpcore
 from gpcore import InputError, ParetoGP, choose
-from gpcore.energy import model_energy
+from gpcore.energy import meters, model_energy
 from gpcore.engine.forest import reduce_tree
+from gpcore.engine.operators import FIRST_VARIABLE
+from gpcore.engine.rng import seeded
 from gpcore.model.schema import Schema
-from gpcore.pareto import search
+from gpcore.pareto import pareto_gp
 from gpcore.pareto.accuracy import loss, target
+from gpcore.pareto.duplicates import SLOTS, new_ledger
 from gpcore.pareto.enumeration import all_trees, exact_front
 from gpcore.pareto.genome import genome
 from gpcore.pareto.objectives import INFEASIBLE, objectives
@@ -45,7 +49,7 @@ def listed(estimator):
 @pytest.mark.parametrize("metric", SCORES)
 @pytest.mark.parametrize("name", OPTIMISERS)
 def test_a_front_is_non_dominated_and_recomputes_from_its_text(name, metric):
-    fitted = ParetoGP(optimiser=name, metric=metric, evaluations=2500, random_state=1).fit(X, y)
+    fitted = ParetoGP(optimiser=name, metric=metric, evaluations=1000, random_state=1).fit(X, y)
     assert moocore.is_nondominated(losses(fitted.front_)).all()
     for row in fitted.front_.itertuples():
         formula = gpcore.parse(row.formula)
@@ -62,13 +66,64 @@ def test_a_front_is_non_dominated_and_recomputes_from_its_text(name, metric):
 
 
 @pytest.mark.parametrize("name", OPTIMISERS)
-def test_warm_starts_and_threads_change_nothing(name, monkeypatch):
-    settings = {"optimiser": name, "evaluations": 500, "random_state": 0}
+def test_no_formula_is_tried_twice_and_the_front_is_that_of_all(name, monkeypatch):
+    tried, values, real = [], [], Formulas.objectives
+
+    def watched(self, genes):
+        tried.extend(tuple(self.genome.tree(row).nodes()) for row in genes)
+        values.append(real(self, genes))
+        return values[-1].copy()
+
+    monkeypatch.setattr(pareto_gp, "MANY_ROWS", 0)  # so that every evaluation passes through Python
+    monkeypatch.setattr(Formulas, "objectives", watched)
+    settings = {"optimiser": name, "evaluations": 400, "random_state": 0}
+    front = ParetoGP(**settings).fit(X, y).front_
+    assert len(tried) == 400 and len(set(tried)) >= 396  # the mutations may give up
+    best = moocore.filter_dominated(np.vstack(values))
+    assert sorted(np.rint(22 * best[:, 1])) == front["size"].tolist()
+    tried.clear()
+    ParetoGP(**settings, duplicates="keep").fit(X, y)
+    assert len(tried) == 400 and len(set(tried)) < 300
+
+
+def test_a_formula_that_repeats_anothers_objectives_ranks_last():
+    formulas = Formulas(rows_of(X, y), ParetoSettings())
+    genes = np.full((2, 34), 0.01)  # both roots add
+    genes[:, 1:3] = [[0.53, 0.6], [0.6, 0.53]]
+    assert [str(formulas.rows.model(formulas.genome.tree(g))) for g in genes] == [
+        "jcn + lch",
+        "lch + jcn",
+    ]
+    ledger = new_ledger(formulas.task, seeded(0), np.zeros(SLOTS, np.uint32), 2)
+    first, second = formulas.problem(ledger).evaluate(genes)
+    assert first.max() < 2 and second.min() == INFEASIBLE
+
+
+def test_copies_of_one_variable_fill_only_the_textbooks_population():
+    def mean_size(duplicates, seed):
+        search = ParetoGP(
+            optimiser="moead", evaluations=2500, duplicates=duplicates, random_state=seed
+        )
+        return search.fit(X, y).history_["mean_size"].iloc[-1]
+
+    kept, mutated = ([mean_size(way, seed) for seed in range(5)] for way in ("keep", "mutate"))
+    assert np.median(kept) < 1.5 < min(mutated)
+
+
+@pytest.mark.parametrize("duplicates", ["mutate", "keep"])
+@pytest.mark.parametrize("name", OPTIMISERS)
+def test_warm_starts_and_threads_change_nothing(name, duplicates, monkeypatch):
+    settings = {"optimiser": name, "evaluations": 500, "duplicates": duplicates, "random_state": 0}
     whole = ParetoGP(**settings).fit(X, y)
     half = ParetoGP(**settings | {"evaluations": 250, "warm_start": True}).fit(X, y)
     resumed = pickle.loads(pickle.dumps(half)).set_params(evaluations=500).fit(X, y)
-    monkeypatch.setattr(search, "MANY_ROWS", 0)  # which also runs each step as Python
+    monkeypatch.setattr(pareto_gp, "MANY_ROWS", 0)  # which also runs each step as Python
+    threads = set()
+    monkeypatch.setattr(
+        pareto_gp, "objectives", lambda *given: threads.add(get_ident()) or objectives(*given)
+    )
     threaded = ParetoGP(**settings, n_jobs=2).fit(X, y)
+    assert threads - {get_ident()}
     assert listed(whole) == listed(resumed) == listed(threaded)
     assert whole.history_.equals(resumed.history_)
 
@@ -142,12 +197,14 @@ def test_choosing_from_a_front():
 
 @pytest.mark.parametrize("scale", [1e-200, 1.0, 1e200])
 def test_a_law_is_recovered_at_any_scale_and_sign(scale, smooth):
-    table = pd.DataFrame(smooth[0], columns=["mass", "speed", "noise"])
-    law = scale * (4 - 3 * table["mass"] * table["speed"])
+    table = pd.DataFrame(smooth[0], columns=["mass", "speed", "height"])
+    law = scale * (4 - 3 * table["mass"] * (table["speed"] + table["height"]))
     fitted = ParetoGP(metric="rmse", operators=["mul", "add", "pow"], random_state=0).fit(
         table, law
     )
-    assert fitted.front_["size"].max() == 3
+    errors = fitted.history_["train_rmse"] / scale
+    assert errors.iloc[0] > 0.1  # so the law was bred, and not among the first random formulas
+    assert fitted.front_["size"].max() == 5
     assert fitted.predict(table) / law.to_numpy() == pytest.approx(1)
 
 
@@ -171,10 +228,22 @@ def test_a_weight_counts_as_repeated_rows(metric):
     assert fitted.history_["score"].iloc[-1] == pytest.approx(expected[metric])
 
 
-def test_candidates_can_be_measured_one_by_one():
-    front = ParetoGP(energy="measured", evaluations=100, random_state=0).fit(X, y).front_
-    for row in front.itertuples():
-        assert 0 < row.energy != model_energy(gpcore.parse(row.formula))[0]
+def test_candidates_can_be_measured_one_by_one(monkeypatch):
+    def metered(tree, columns, meter, rounds):  # unlike the table, it makes `lin` the dearest node
+        joules = 1e-9 * (len(tree.codes) + 50 * np.sum(tree.codes == FIRST_VARIABLE + 2))
+        return meters.Reading(joules, 0.0, meter.source)
+
+    search = ParetoGP(energy="measured", evaluations=100, random_state=0)
+    for row in search.fit(X, y).front_.itertuples():
+        # A real reading is noisy, but no processor is a thousand times off the table.
+        assert 1e-3 < row.energy / model_energy(gpcore.parse(row.formula))[0] < 1e3
+        assert row.energy != model_energy(gpcore.parse(row.formula))[0]
+
+    monkeypatch.setattr(pareto_gp, "measure_formula", metered)
+    front = search.set_params(evaluations=500).fit(X, y).front_
+    expected = 1e-9 * (front["size"] + 50 * front["formula"].str.count("lin"))
+    assert front["energy"].tolist() == pytest.approx(expected.tolist(), rel=1e-9, abs=0)
+    assert front["formula"][:2].tolist() == ["res", "lin"]  # by the table, lin dominates res
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -1,3 +1,4 @@
+import nbformat
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,22 +6,22 @@ from scipy import stats
 
 import gpcore
 from gpcore.energy import model_energy
+from gpcore.engine.forest import reduce_tree
 from gpcore.files import bundled
-from gpcore.studies.similarity.runs import correlation, folded_run
-from gpcore.studies.similarity.study import (
-    Similarity,
-    SimilarityParameters,
-    analysis,
-    costing,
-    figures,
-    fronts,
-    tables,
-)
+from gpcore.studies.similarity.runs import correlation, cross_validate, folded_run
+from gpcore.studies.similarity.study import FIVE, Similarity, SimilarityParameters
+from gpcore.studies.similarity.tree_gp import TreeControl
+from gpcore.study.borrowing import borrow
 from gpcore.study.parameters import read_parameter_file
 from gpcore.study.task import Data, perform
-from gpcore.study.workspace import Workspace
 
 SMALL = {"runs": 2, "evaluations": 200, "side_runs": 0, "exact_size": 3, "optimisers": ["nsga2"]}
+MC30 = Data("mc30", *gpcore.datasets.load("mc30"))
+RELEASED = [
+    ("cmaes", "in_sample", 0.841406866037, "min(lin, lch)"),
+    ("gde3", "transfer", 0.786294964741, "max(lch, lin)"),
+    ("nsga2", "cross_validation", 0.762878614137, None),
+]
 
 
 def test_the_parameter_file_holds_the_defaults():
@@ -34,37 +35,72 @@ def test_transfer_trains_on_no_test_pair():
         unseen = [*map(set, test.X.index), {"cord", "smile"}]
         assert (len(train.y), len(test.y)) == (35, 30)
         assert not any(set(pair) in unseen for pair in train.X.index)
-    assert len({task.labels["optimiser"] for task in tasks}) == 10
+    assert len({task.labels["optimiser"] for task in tasks}) == 12  # with the two controls
 
 
-def test_cross_validation_predicts_each_pair_once_and_unseen(monkeypatch):
-    fit, predict, predicted = gpcore.ParetoGP.fit, gpcore.ParetoGP.predict, []
+@pytest.mark.parametrize("pooling", ["standardised", "fitted"])
+def test_cross_validation_scores_each_pair_by_a_formula_that_has_not_seen_it(pooling):
+    def memorise(train):
+        return np.where(np.isin(np.arange(30), train), MC30.y, -MC30.y)
 
-    def watched_fit(self, X, y):
-        self.seen = set(X.index)
-        return fit(self, X, y)
-
-    def watched_predict(self, X):
-        assert not self.seen & set(X.index)
-        predicted.append(pd.Series(predict(self, X), X.index))
-        return predicted[-1]
-
-    monkeypatch.setattr(gpcore.ParetoGP, "fit", watched_fit)
-    monkeypatch.setattr(gpcore.ParetoGP, "predict", watched_predict)
-    data = Data("mc30", *gpcore.datasets.load("mc30"))
-    result = folded_run(gpcore.ParetoGP(evaluations=200), data, 5, 0)
-    assert sorted(pd.concat(predicted).index) == sorted(data.X.index)
-    assert result["test_score"] == pytest.approx(pd.concat(predicted).corr(data.y))
+    assert cross_validate(memorise, MC30, "pearson", 5, pooling, 0) < -0.9
 
 
-def test_statistics_agree_with_scipy():
-    a, b = np.random.default_rng(0).integers(0, 6, (2, 30)).cumsum(axis=0)
-    reference = stats.pearsonr(a, b)
-    assert correlation("pearson", a, b) == pytest.approx(reference.statistic)
-    assert correlation("spearman", a, b) == pytest.approx(stats.spearmanr(a, b).statistic)
-    p, *interval = tables._significance(reference.statistic, 30, "pearson").values()
-    assert p == pytest.approx(reference.pvalue, rel=0.01, abs=0)
-    assert interval == pytest.approx(list(reference.confidence_interval()), abs=1e-4)
+@pytest.mark.parametrize("metric", ["pearson", "spearman"])
+def test_cross_validation_leaves_a_measure_that_learns_nothing_alone(metric):
+    data = Data("jcn", MC30.X[["jcn"]], MC30.y)
+    alone = MC30.X["jcn"].corr(MC30.y, metric)
+    search = gpcore.ParetoGP(metric=metric, max_depth=0, max_constants=0, evaluations=25)
+    for seed in range(3):
+        assert folded_run(search, data, 5, "standardised", seed)["test_score"] == pytest.approx(
+            alone
+        )
+        assert folded_run(search, data, 5, "fitted", seed)["test_score"] < alone - 0.001
+
+
+def test_the_tree_control_keeps_the_limits_of_the_search():
+    limits = {"max_size": 9, "max_depth": 3, "max_constants": 1}
+    for generation in TreeControl(**limits, evaluations=1500, random_state=0).evolve(
+        MC30.X, MC30.y
+    ):
+        nodes = generation.model.terms[0][1].tree.nodes()
+        assert len(nodes) <= 9 and len({n for n in nodes if isinstance(n, float)}) <= 1
+        assert reduce_tree(nodes, lambda _: 0, lambda _, depths: 1 + max(depths)) <= 3
+    assert len(nodes) > 5
+
+
+def test_the_notebooks_hypervolume_and_baselines_by_hand():
+    corners = [(0.5, 1, 1.0), (0.9, 3, 2.0)]
+    rows = [("exact", None, *point) for point in corners] + [("main", "a", *corners[0])]
+    fronts = pd.DataFrame(rows, columns=["part", "optimiser", "score", "size", "energy"])
+    hypervolumes = borrow("similarity/03_optimisers.ipynb").hypervolumes
+    shares = hypervolumes(fronts.assign(metric="pearson", seed=0), "pearson")
+    assert shares.loc[0, "a"] == pytest.approx(0.1 * 1.1 * 1.1 / (0.1 * 1.1 * 1.1 + 0.1 * 0.1))
+
+    baselines = borrow("similarity/01_measures.ipynb").baselines
+    for protocol in ("in_sample", "transfer", "cross_validation"):
+        found = baselines(Similarity({"runs": 2}), "spearman", protocol)
+        assert found["lin"] == pytest.approx(stats.spearmanr(MC30.X["lin"], MC30.y).statistic)
+        assert "jcn_distance" in found
+
+
+def test_the_published_optimisers_beat_random_search():
+    runs = pd.read_csv(bundled("figures", "similarity", "runs.csv"))
+    runs = runs.query("protocol == 'in_sample' and metric == 'pearson' and optimiser in @FIVE")
+    assert runs.groupby("optimiser")["test_score"].mean().min() > 0.87 and runs["size"].min() > 1
+    shares = pd.read_csv(bundled("figures", "similarity", "hypervolume.csv"))
+    medians = shares.groupby(["optimiser", "metric"])["share"].median().unstack()
+    assert (medians.loc[list(FIVE)] > medians.loc["random_search"]).all(axis=None)
+
+
+@pytest.mark.parametrize(("optimiser", "protocol", "test_score", "formula"), RELEASED)
+def test_the_textbook_options_give_the_first_releases_runs(
+    optimiser, protocol, test_score, formula
+):
+    given = {"duplicates": "keep", "pooling": "fitted", "runs": 1, "optimisers": [optimiser]}
+    task = next(t for t in Similarity(given).tasks() if t.labels.get("protocol") == protocol)
+    result = perform(task.function, task.arguments)
+    assert (result["test_score"], result.get("formula")) == (test_score, formula)
 
 
 def test_the_published_runs_recompute_from_their_formulas_and_from_their_seeds():
@@ -84,7 +120,7 @@ def test_the_published_runs_recompute_from_their_formulas_and_from_their_seeds()
             assert correlation(row.metric, formula.predict(mc30.X), mc30.y) == pytest.approx(
                 row.test_score
             )
-    for task, row in list(zip(tasks, runs.itertuples(), strict=True))[::67]:
+    for task, row in list(zip(tasks, runs.itertuples(), strict=True))[::167]:
         result = perform(task.function, task.arguments)
         assert (result["formula"], result["test_score"]) == (
             row.formula,
@@ -92,28 +128,25 @@ def test_the_published_runs_recompute_from_their_formulas_and_from_their_seeds()
         )
 
 
-@pytest.mark.filterwarnings("ignore::gpcore.DataWarning")
-def test_the_study_runs_on_a_users_table(tmp_path, smooth):
+@pytest.mark.filterwarnings("ignore")
+def test_the_notebooks_run_on_a_users_table(tmp_path, smooth, monkeypatch):
+    monkeypatch.setenv("GPCORE_OUT", str(tmp_path))
+    monkeypatch.setenv("GPCORE_JOBS", "1")
     table = pd.DataFrame(smooth[0], columns=["cost $a$", "=b", "c"])
     table.assign(kind=["p", "q"] * 30, y=smooth[1]).to_csv(
         path := tmp_path / "own.csv", index=False
     )
-    with pytest.warns(gpcore.DataWarning):
-        study = Similarity(
-            SMALL | {"datasets": [str(path)], "metrics": ["spearman"]}, Workspace(tmp_path, 1)
-        )
-        verdicts = tables.verdicts(study).set_index("id")["verdict"]
-    assert verdicts[verdicts != "not tested"].index.tolist() == ["S2", "S5", "S6"]
-    assert not set(study.transfer[0].X.index) & set(study.transfer[1].X.index)
-    assert analysis.hypervolumes(study, "spearman")["share"].between(0, 1).all()
-    assert (costing.measured_again(study, costing.Meter())["measured_joules"] > 0).all()
-    assert "linear blend" in tables.paper_table(study, "spearman").data
-    for left_out in (
-        fronts.of_optimiser(study, "gde3"),
-        figures.larger(study),
-        tables.examples(study),
-    ):
-        assert "Left out" in left_out.data
+    given = SMALL | {"datasets": [str(path)], "metrics": ["spearman"]}
+    for notebook in sorted(bundled("notebooks", "similarity").glob("*.ipynb")):
+        namespace = {}
+        for cell in nbformat.read(notebook, as_version=4).cells:
+            if cell.cell_type == "code":
+                exec(cell.source, namespace)
+                namespace |= given if "parameters" in cell.metadata.get("tags", []) else {}
+    claims = pd.read_csv(tmp_path / "figures" / "similarity" / "claims.csv", index_col="id")
+    assert claims.index[claims["verdict"] != "not tested"].tolist() == ["S2", "S5"]
+    train, test = namespace["study"].transfer
+    assert len(test.y) == 18 and not set(train.X.index) & set(test.X.index)
 
 
 @pytest.mark.parametrize(

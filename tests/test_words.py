@@ -1,26 +1,19 @@
-import hashlib
 import io
 import math
+import socket
+import tarfile
 
+import nltk
 import pandas as pd
 import pytest
 
 import gpcore
 from gpcore import DataWarning, InputError
-from gpcore.archives import fetch
 from gpcore.cli import main
 from gpcore.words import measures, wordnet
 from gpcore.words.benchmarks import TOP_SCORES, pooled, without_mc30
 from gpcore.words.measures import LARGEST_CONTENT, MEASURES, NAMES
 from gpcore.words.pairs import read_pairs
-
-
-@pytest.fixture(scope="module")
-def with_wordnet():
-    try:
-        wordnet.corpora()
-    except InputError as error:
-        pytest.skip(str(error))
 
 
 @pytest.mark.parametrize(
@@ -35,6 +28,15 @@ def with_wordnet():
 def test_single_measures_agree_with_an_independent_computation(name, method, expected):
     X, y = gpcore.datasets.load(name)
     assert X.corrwith(y, method=method).tolist() == pytest.approx(expected, abs=6e-4)
+
+
+def test_the_plain_distance_is_the_reciprocal_undone():
+    for name, expected in ("mc30", 0.87), ("rg65", 0.853):
+        X, y = gpcore.datasets.load(name, all_measures=True)
+        assert X["jcn_distance"].corr(y) == pytest.approx(expected, abs=3e-3)
+        uncapped = X[X["jcn"].between(0.04, 0.99)]
+        distance = 2 * LARGEST_CONTENT * (1 - uncapped["jcn_distance"])
+        assert distance.tolist() == pytest.approx((1 / uncapped["jcn"]).tolist())
 
 
 def test_the_tables_are_whole_scaled_and_corrected():
@@ -53,7 +55,7 @@ def test_no_mc30_pair_survives_in_any_order_or_spelling():
     assert not any({a.lower(), b.lower()} in test_pairs for a, b in pooled(others)[0].index)
 
 
-def test_the_shipped_measures_are_wordnets(with_wordnet):
+def test_the_shipped_measures_are_wordnets():
     X, _ = gpcore.datasets.load("mc30", all_measures=True)
     names = [name for name in MEASURES if name != "seco"]  # it walks the whole hierarchy
     for pair, row in X.iterrows():
@@ -62,7 +64,7 @@ def test_the_shipped_measures_are_wordnets(with_wordnet):
     assert raw.tolist() == pytest.approx([0.25628, 2.94444, 0.77771, 6.82596], abs=1e-5)
 
 
-def test_case_plurals_and_phrases(with_wordnet):
+def test_case_plurals_and_phrases():
     assert measures(" Cars", "AUTOMOBILES") == measures("car", "automobile")
     assert measures("geese", "mice") == measures("goose", "mouse")
     for spelling in ("Ice  Creams", "ice-cream", "ice_cream"):
@@ -70,7 +72,7 @@ def test_case_plurals_and_phrases(with_wordnet):
     assert measures("entity", "entity")["lin"] == 1
 
 
-def test_the_command_scores_two_words(with_wordnet, capsys):
+def test_the_command_scores_two_words(capsys):
     def scored(*words):
         main(["similarity", *words])
         return dict(line.split(maxsplit=1) for line in capsys.readouterr().out.splitlines())
@@ -88,7 +90,7 @@ def test_the_command_scores_two_words(with_wordnet, capsys):
         assert cause in capsys.readouterr().err
 
 
-def test_a_table_loses_no_row(with_wordnet, tmp_path, capsys):
+def test_a_table_loses_no_row(tmp_path, capsys):
     (table := tmp_path / "pairs.csv").write_text("xyzzy,car\nnull,nan\ngem,\n=1+1,cat\ngem,jewel\n")
     gpcore.parse("2 * wup").save(model := tmp_path / "model.json")
     with pytest.warns(DataWarning) as caught:
@@ -118,20 +120,15 @@ def test_tables_of_pairs_as_people_save_them(tmp_path, text):
     assert read_pairs(str(path)) == [("car", "ice cream"), ("gem", "jewel")]
 
 
-def test_an_archive_is_fetched_once_and_only_with_the_right_hash(tmp_path, monkeypatch):
-    (project := tmp_path / "index" / "toy").mkdir(parents=True)
-    (project / "index.html").write_text('<a href="toy-1.tar.gz#sha256=0">toy</a>')
-    (project / "toy-1.tar.gz").write_bytes(b"data")
-    monkeypatch.setenv("PIP_INDEX_URL", project.parent.as_uri())
-    monkeypatch.setenv("GPCORE_CACHE", str(tmp_path / "cache"))
-    digest = hashlib.sha256(b"data").hexdigest()
-    for name, expected, cause in [
-        ("toy-1.tar.gz", "0", "hash"),
-        ("toy-2.tar.gz", digest, "not list"),
-    ]:
-        with pytest.raises(InputError, match=cause):
-            fetch("toy", name, expected)
-    fetch("toy", "toy-1.tar.gz", digest).write_bytes(b"spoilt")
-    fetch("toy", "toy-1.tar.gz", digest)
-    (project / "toy-1.tar.gz").unlink()
-    assert fetch("toy", "toy-1.tar.gz", digest).read_bytes() == b"data"
+def test_wordnet_ships_with_its_licence_and_needs_no_network_or_nltk_data(monkeypatch):
+    def refuse(*_):
+        raise AssertionError("WordNet must not use the network")
+
+    monkeypatch.setattr(socket.socket, "connect", refuse)
+    monkeypatch.setattr(nltk.data, "path", [])
+    reader, counts = wordnet.corpora.__wrapped__()
+    assert reader.synsets("voyage", "n")[0].hypernyms() and len(counts["n"]) > 30_000
+    with tarfile.open(wordnet.PACKED) as packed:
+        licence = packed.extractfile("LICENSE").read()
+    assert b"Princeton" in licence
+    assert wordnet.PACKED.with_name("WORDNET-LICENSE").read_bytes() == licence

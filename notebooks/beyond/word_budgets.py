@@ -14,7 +14,6 @@ from .word_integer_ga import IntegerGA
 
 SEARCHES = {
     "nsga2": ParetoGP(),
-    "cmaes": ParetoGP(optimiser="cmaes"),
     "nsga2_textbook": ParetoGP(duplicates="keep"),
     "random_search": ParetoGP(optimiser="random_search"),
     "tree_gp": TreeControl(),

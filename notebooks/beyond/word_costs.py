@@ -1,18 +1,32 @@
-"""The whole cost of scoring a pair of words. Call these in a new process, with empty caches."""
+"""The whole cost of scoring a pair of words. Each is taken in a new process, with empty caches."""
 
+import os
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from typing import Any
 
 import pandas as pd
 
 from gpcore.datasets import load
 from gpcore.energy.meters import find_meter
+from gpcore.errors import InputError
 from gpcore.model.model import parse
+from gpcore.study.lifeline import follow_parent
 from gpcore.words.embedding import cosine, vectors
 from gpcore.words.measures import measures
 
 Pairs = list[tuple[str, str]]
+
+
+def in_new_process(cost: Callable[[Any], dict[str, Any]], argument: Any) -> dict[str, Any]:
+    """What `cost` measures or, if it lacks the encoder, why it is `not measured`."""
+    with ProcessPoolExecutor(1, get_context("spawn"), follow_parent, (os.getpid(),)) as fresh:
+        try:
+            return fresh.submit(cost, argument).result()
+        except InputError as error:
+            return {"not measured": str(error)}
 
 
 def formula_cost(formula: str) -> dict[str, Any]:

@@ -4,13 +4,13 @@ from functools import cached_property
 from itertools import product
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from sklearn.linear_model import LinearRegression
 
 from gpcore.datasets import load
 from gpcore.pareto.pareto_gp import ParetoGP
 from gpcore.study.base import Study
+from gpcore.study.borrowing import borrow
 from gpcore.study.task import Data, Task
 from gpcore.words.benchmarks import pooled, without_mc30
 from gpcore.words.measures import EMBEDDING, MEASURES, PAPER_MEASURES
@@ -73,18 +73,24 @@ class Words:
         return [Task(validation_run, self._arguments(**design), design) for design in labels]
 
     @cached_property
+    def validations(self) -> pd.DataFrame:
+        """Each design's held-out correlation on each benchmark."""
+        return pd.DataFrame(self.study.results(self.design_tasks()))
+
+    @cached_property
     def designs(self) -> pd.DataFrame:
-        """Each design's held-out correlations, and their mean (by Fisher's z) over the judges."""
-        table = pd.DataFrame(self.study.results(self.design_tasks()))
-        table["criterion"] = np.tanh(np.arctanh(table[list(JUDGES)]).mean(axis=1)).round(9)
-        table["chosen"] = table.index.isin(table.groupby("inputs")["criterion"].idxmax())
-        return table
+        """`validations`, with the criterion and the choice that notebook 4 makes."""
+        return borrow("beyond/04_words.ipynb").judged(self.validations)
 
     @cached_property
     def finals(self) -> pd.DataFrame:
         """The chosen design for each set of inputs, on MC30."""
+        return self.on_mc30(self.designs[self.designs["chosen"]])
+
+    def on_mc30(self, designs: pd.DataFrame) -> pd.DataFrame:
+        """A row for each of these designs and each seed."""
         test = Data("mc30, all measures", *load("mc30", all_measures=True))
-        chosen = self.designs.loc[self.designs["chosen"], ["inputs", "learner", "sources"]]
+        chosen = designs[["inputs", "learner", "sources"]]
         tasks = [
             Task(
                 final_run,

@@ -1,7 +1,8 @@
 """A genetic algorithm on 15 integers, after the similarity paper's authors' code of 2023.
 
 The genes spell operand, operator, operand and so on, with no brackets. The settings and the order
-of precedence are theirs. The code and the protected operators are ours.
+of precedence are theirs. The code and the protected operators are ours, and our power takes any
+exponent, where theirs rounds it towards zero.
 """
 
 from collections.abc import Iterator

@@ -20,6 +20,11 @@ EXAMPLES = [
     ("max(max(lin * lch, 2 * jcn + lch), res / lin)", 13, 0.87),
     ("max(max(lin * lch, 2 * jcn + lch), 1)", 11, 0.83),
 ]
+# Section 4.1.3: what the grid search chose.
+SETTINGS = {"max_size": 22, "max_constants": 3, "max_depth": 4, "population_size": 25} | {
+    "mutation_rate": 0.15,
+    "crossover_rate": 0.7,
+}
 FIGURES = {"cellde": 2, "cmaes": 3, "gde3": 4, "moead": 5, "nsga2": 6}
 
 _OPTIMISERS = {
@@ -39,6 +44,7 @@ _NAMES = _OPTIMISERS | {
     "random_search": "Random search",
     "tree_gp": "Tree GP",
     "integer_ga": "Integer genome",
+    "nsga2_textbook": "NSGA-II, textbook",
     "jcn": "Jiang-Conrath",
     "jcn_distance": "Jiang-Conrath distance",
     "lch": "Leacock-Chodorow",
@@ -65,5 +71,6 @@ def energy_label(source: str) -> str:
 
 
 def colour(optimiser: str) -> str:
-    controls = {"random_search": "#888888", "tree_gp": "#000000", "integer_ga": "#882255"}
+    controls = {"random_search": "#888888", "tree_gp": "#000000", "integer_ga": "#661100"}
+    controls["nsga2_textbook"] = PALETTE[5]
     return (dict(zip(_OPTIMISERS, PALETTE, strict=False)) | controls).get(optimiser, "#555555")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import product
 from operator import itemgetter
 from typing import Annotated, Any, Literal
@@ -22,7 +22,7 @@ from gpcore.study.holdout import split
 from gpcore.study.parameters import Listed, Names, Parameters
 from gpcore.study.sources import load_data
 from gpcore.study.task import Data, Task
-from gpcore.words.benchmarks import without_mc30
+from gpcore.words.benchmarks import TOP_SCORES, without_mc30
 from gpcore.words.measures import PAPER_MEASURES, measures
 
 from .runs import control_run, exact_run, folded_run, front_run
@@ -122,6 +122,19 @@ class Similarity(Study[SimilarityParameters]):
             Data(f"{data.name}, jcn as a distance", X[columns], y)
             for data, (X, y) in zip(self.transfer, tables, strict=True)
         ]
+
+    def measures(self, *tables: Data) -> list[pd.DataFrame]:
+        """The tables' columns as numbers, less any that are constant in the first.
+
+        Pairs from the shipped benchmarks also get `jcn_distance`, which the main runs never see.
+        """
+        schema, found = Schema.learn(tables[0].X), []
+        for table in tables:
+            columns = pd.DataFrame(schema.encode(table.X).T, table.X.index, list(schema.names))
+            if tuple(columns) == PAPER_MEASURES and set(table.X.index) <= _distances().keys():
+                columns["jcn_distance"] = [_distances()[pair] for pair in table.X.index]
+            found.append(columns)
+        return [columns.loc[:, found[0].nunique() > 1] for columns in found]
 
     @property
     def featured(self) -> list[str]:
@@ -230,20 +243,35 @@ class Similarity(Study[SimilarityParameters]):
         return self._tasks
 
     @cached_property
-    def _all_runs(self) -> pd.DataFrame:
-        """A cross-validated run shows the formula of the same search on all the rows."""
+    def all_runs(self) -> pd.DataFrame:
+        """A row per run. docs/similarity.md lists the values of `part`.
+
+        A cross-validated run shows the formula of the same search on all the rows.
+        """
         runs = self.results(self.tasks())
         search = itemgetter("part", "dataset", "optimiser", "metric", "seed")
         whole = {search(run): run for run in runs if run.get("protocol") == "in_sample"}
-        return pd.DataFrame(
+        table = pd.DataFrame(
             whole[search(run)] | run if run.get("protocol") == "cross_validation" else run
             for run in runs
             if (run["part"], run.get("protocol")) != ("larger", "in_sample")
         )
+        return table.astype({"seed": "Int64", "size": "Int64"})  # an exact front has neither
+
+    @cached_property
+    def fronts(self) -> pd.DataFrame:
+        """A row for each formula on the front of an in-sample run, or on an exact front."""
+        runs = self.all_runs.query("part == 'exact' or protocol == 'in_sample'")
+        labels = ["part", "optimiser", "seed"]
+        return pd.DataFrame(
+            {label: run[label] for label in [*labels, "metric"]} | point
+            for run in runs.dropna(subset="front").to_dict("records")
+            for point in run["front"]
+        ).astype({"seed": "Int64"})
 
     def runs(self, part: str = "main", **labels: Any) -> pd.DataFrame:
-        """A row per run with these labels. docs/similarity.md lists the parts."""
-        found, wanted = self._all_runs, {"part": part, **labels}
+        """The runs with these labels, of which there must be some."""
+        found, wanted = self.all_runs, {"part": part, **labels}
         for label, value in wanted.items():
             found = found[found[label] == value]
         if found.empty:
@@ -259,6 +287,12 @@ class Similarity(Study[SimilarityParameters]):
             for run in runs.itertuples()
             for point in run.front
         )
+
+
+@cache
+def _distances() -> dict[tuple[str, str], float]:
+    tables = [load(name, all_measures=True)[0] for name in TOP_SCORES]
+    return pd.concat(tables)["jcn_distance"].to_dict()
 
 
 def _with_measures(data: Data) -> Data:
