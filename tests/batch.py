@@ -10,8 +10,11 @@ SMALL = {
     "datasets": ["slump"],
     "runs": 3,
     "population_size": 20,
-    "generations": 55,
+    "generations": 12,
+    "methods": ["stgp", "gsgp", "esagp2", "pogp", "align", "nested_align_6"],
     "baselines": ["mean"],
+    "early_code": False,
+    "controls": False,
 }
 
 

@@ -46,6 +46,7 @@ def test_what_fit_prints_is_the_saved_model_and_its_errors(command, table):
     assert "no better" not in printed
     table.to_csv("data.csv", index=False, sep=";", decimal=",", encoding="utf-16")
     assert command("fit data.csv --method stgp --target Y") == printed
+    assert command("fit data.csv --method stgp --seed 1") != printed
 
 
 def test_fit_says_when_the_formula_is_no_better(command, table):

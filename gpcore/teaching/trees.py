@@ -8,8 +8,9 @@ import pandas as pd
 from IPython.display import Image
 
 from gpcore.engine.evaluator import evaluate
-from gpcore.engine.forest import Forest, subtree_start
+from gpcore.engine.forest import Forest
 from gpcore.model.model import Model, parse
+from gpcore.model.outline import operand_places
 from gpcore.search.generation import Generation
 from gpcore.study.plots import panels
 from gpcore.teaching.shapes import BLUE, GREY, finished
@@ -32,7 +33,11 @@ def crossover(mother: str, father: str, cut: int = 2, graft: int = 3) -> Image:
 
 
 def _subtree(model: Model, root: int) -> range:
-    return range(subtree_start(model.tree.codes, root), root + 1)
+    """In postfix order a subtree runs from its leftmost leaf to its root."""
+    operands, start = operand_places(model.tree.nodes()), root
+    while operands[start]:
+        start = operands[start][0]
+    return range(start, root + 1)
 
 
 def errors(generation: Generation, X: pd.DataFrame, y: Any) -> Any:
