@@ -1,5 +1,6 @@
 """Sphinx's settings for `make site`. The pages are the README, the notebooks and docs/."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ smartquotes = False  # it would turn --option into a dash
 
 autodoc_typehints = "none"  # the docstrings give the types
 napoleon_use_ivar = True
+strip_signature_backslash = True  # without it, `model_` would be shown as `model`
 
 html_theme = "furo"
 html_show_copyright = False
@@ -42,6 +44,15 @@ def _add_navigation(_: Any, page: str, source: list[str]) -> None:
             source[0] += f"\n```{{toctree}}\n{options}\n{pattern}\n```\n"
 
 
+def _respell_anchors(_: Any, page: str, source: list[str]) -> None:
+    """Jupyter's anchor for a heading keeps its capitals and punctuation, unlike the site's."""
+
+    def respelt(link: re.Match[str]) -> str:
+        return link[1] + re.sub(r"[^\w-]", "", link[2].lower())
+
+    source[0] = re.sub(r"(\]\((?:[\w./]+\.ipynb)?#)([^)\s]+)", respelt, source[0])
+
+
 def _add_index(app: Any, error: Exception | None) -> None:
     if error is None:
         Path(app.outdir, "index.html").write_bytes(Path(app.outdir, "README.html").read_bytes())
@@ -49,4 +60,5 @@ def _add_index(app: Any, error: Exception | None) -> None:
 
 def setup(app: Any) -> None:
     app.connect("source-read", _add_navigation)
+    app.connect("source-read", _respell_anchors)
     app.connect("build-finished", _add_index)

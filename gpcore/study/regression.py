@@ -106,8 +106,12 @@ class Comparison:
 
     Attributes
     ----------
-    datasets, methods, baselines : list of str
-        Their labels, in the order in which they were given.
+    datasets : list of str
+        The data sets' labels, in the order in which they were given.
+    methods : list of str
+        The methods' labels, without the baselines'.
+    baselines : list of str
+        The baselines' labels.
 
     Examples
     --------
@@ -127,7 +131,7 @@ class Comparison:
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        """A row per run: its labels, errors, size, CPU seconds and, if that is short, formula."""
+        """A row per run, with its labels, errors, size, CPU seconds and (if short) formula."""
         columns = [*RUN_COLUMNS, "seconds", "formula"]
         return pd.DataFrame(self._results, columns=columns).astype({"size": "Int64"})
 
