@@ -1,5 +1,7 @@
 """MultiAlign and the ensemble."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -137,13 +139,17 @@ def test_too_few_rows_for_folds_give_no_validation_error():
 def test_a_warm_start_keeps_what_was_found():
     X, y = gpcore.datasets.load("energy")
     X, y = X[::3], y[::3]
-    search = gpcore.MultiAlign(generations=8, warm_start=True, random_state=0).fit(X, y)
-    before = search.history_.iloc[-1]
-    after = search.fit(X, y).history_  # it asks for no more, so only generation 8 is run again
-    assert list(after["generation"]) == list(range(9))
-    assert before["train_rmse"] < 0.7 * after["train_rmse"][0]  # so a fresh start would show
-    for column in ("train_rmse", "validation_share"):
-        assert after[column].iloc[-1] < 1.2 * before[column]
+    search = gpcore.MultiAlign(generations=4, warm_start=True, random_state=0)
+
+    def long_blends():
+        """Of the main search and of each fold. A fresh start would find only short ones again."""
+        state = list(search.evolve(X, y))[-1].state
+        fronts = [state.front, *state.folds.fronts]
+        return [{t.codes.tobytes() for t in front if len(t.codes) > 15} for front in fronts]
+
+    before, after = long_blends(), long_blends()  # the second runs only generation 4 again
+    assert list(search.history_["generation"]) == list(range(5))
+    assert all(old & new for old, new in zip(before, after, strict=True))
 
 
 @pytest.mark.parametrize("change", ["two rows more", "every target edited"])
@@ -243,9 +249,10 @@ def test_the_ensemble_is_its_weighted_members_and_survives_a_file(ensemble, tmp_
     assert len(loaded.members) == len(members) < 30
 
 
-def test_feature_usage_tells_the_idle_column(ensemble):
-    assert ensemble.feature_usage_.idxmin() == "d"
-    assert ensemble.feature_usage_.sum() == pytest.approx(1)
+def test_feature_usage_is_each_columns_share_of_the_printed_variables(ensemble):
+    words = re.findall(r"\b[abcd]\b", str(ensemble.model_))
+    expected = {column: words.count(column) / len(words) for column in "abcd"}
+    assert ensemble.feature_usage_.to_dict() == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("seed", range(3))
