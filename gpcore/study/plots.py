@@ -162,6 +162,7 @@ def off_scale(axes: Any, values: Any, at: float, shade: str, along: str = "x") -
         if not count:
             continue
         inwards = 1 - 2 * end
+        place: tuple[float, float]
         if along == "x":
             place, marker, shift = (end, at), "<>"[end], (6 * inwards, 0)
             alignment = {"ha": ("left", "right")[end], "va": "center"}

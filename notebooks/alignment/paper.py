@@ -27,7 +27,7 @@ SHAPES = {
 }
 
 # Table 3. Our copy of its first two blocks is damaged, so of those we take only the cells that hold
-# one well-formed number, in a row whose cells have not slid.
+# one well-formed number and have not slid from their row. It covers ESAGP-1, but not ESAGP-2.
 TABLE_3 = pd.DataFrame(
     [
         ("bioavailability", "gsgp", "nested_align", 9.33e-5),
@@ -72,5 +72,6 @@ TABLE_3 = pd.DataFrame(
 PAIRS = {"bioavailability": 15, "toxicity": 15, "ppb": 10, "energy": 10}  # in each of its blocks
 
 # The table does not say who won. The text does: where two differ, the one listed first is better.
-# It puts ESAGP-1 level with the new methods, and on Energy it puts Align level with the old ones.
+# ESAGP-1 is level with the new methods in the table. That Align trails Nested_Align on Energy is
+# our inference, since there the text puts Align level with the old methods.
 RANKING = ("nested_align_50", "nested_align", "align", "esagp1", "gsgp", "stgp")

@@ -11,6 +11,11 @@ from gpcore.study.plots import band, colour, label, legend_below, literal, off_s
 from gpcore.study.regression_plots import CURVES_KEY, axis_label, draw_curves, title
 
 _BARRED = "#f4c7b0"
+_OUTCOMES = {
+    "supports": ("#0072B2", "o"),
+    "undecided": ("#777777", "s"),
+    "contradicts": ("#D55E00", "X"),
+}
 
 
 def targets(histograms: pd.DataFrame) -> Figure:
@@ -108,20 +113,23 @@ def selection_pressure(summary: pd.DataFrame, plain_share: float) -> Figure:
 
 
 def ratios(table: pd.DataFrame, heading: str) -> Figure:
-    """Ratios of test errors with their intervals: a panel per comparison, a row per data set."""
-    groups = table.groupby("comparison", sort=False)
+    """Ratios of test errors with their intervals: a panel per claim, a row per data set."""
+    groups = table.groupby("id", sort=False)
     height = 0.9 + 0.3 * table["dataset"].nunique()
-    figure, all_axes = panels(len(groups), size=(4.8, height))
-    for axes, (name, rows) in zip(all_axes, groups, strict=True):
-        low, high = rows["low"].clip(0, 2), rows["high"].clip(0, 2)
-        places = np.arange(len(rows))
+    figure, all_axes = panels(len(groups), size=(5.0, height))
+    for axes, (claim, rows) in zip(all_axes, groups, strict=True):
+        places, shown = np.arange(len(rows)), rows[["low", "effect", "high"]].clip(0, 3)
         axes.axvline(1, color="black", lw=1)
-        axes.hlines(places, low, high, color="#0072B2", lw=2)
-        axes.plot(rows["effect"].clip(0, 2), places, "o", color="#0072B2")
-        if (cut := places[rows["high"] > 2]).size:
-            axes.plot([2] * len(cut), cut, ">", color="#0072B2")
+        for outcome, (shade, symbol) in _OUTCOMES.items():
+            on = (rows["outcome"] == outcome).to_numpy()
+            axes.hlines(places[on], shown["low"][on], shown["high"][on], color=shade, lw=2)
+            axes.plot(shown["effect"][on], places[on], symbol, color=shade, label=outcome)
+        if (cut := places[rows["high"] > 3]).size:
+            axes.plot([3] * len(cut), cut, ">", color="black")
         axes.set_yticks(places, [literal(title(dataset)) for dataset in rows["dataset"]])
-        axes.set(title=literal(str(name)), ylim=(len(rows) - 0.5, -0.5))
+        methods = rows["comparison"].iloc[0].rpartition(" error of ")[2]
+        axes.set(title=f"{claim}: {methods}", ylim=(len(rows) - 0.5, -0.5))
         axes.set_xlabel("Ratio of test errors, with its 95% interval")
-    figure.suptitle(heading)
+    figure.suptitle(f"{heading}: left of 1, the first method has the lower error")
+    legend_below(figure)
     return figure
