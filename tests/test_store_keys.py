@@ -1,6 +1,7 @@
 """A stored run is reused if the code only reads differently, and never if it acts differently."""
 
 import importlib
+import io
 import re
 import shutil
 import subprocess
@@ -257,3 +258,13 @@ def test_a_users_method_is_keyed_on_its_source_and_on_the_files_that_it_imports(
         (tmp_path / f"{name}.py").write_text(text)
         seen.append(key_of(module.Mine()))
     assert len(set(seen)) == 3
+
+
+def test_a_notebook_gets_the_keys_that_a_terminal_does(monkeypatch):
+    """ParetoGP's meter prints to `sys.stderr`, which Jupyter replaces."""
+    found = set()
+    for stream in (sys.__stderr__, io.StringIO()):
+        monkeypatch.setattr(sys, "stderr", stream)
+        code_digest.cache_clear()
+        found.add(code_digest(gpcore.ParetoGP)[0])
+    assert len(found) == 1

@@ -13,6 +13,7 @@ import dataclasses
 import dis
 import hashlib
 import inspect
+import io
 import re
 import sys
 import sysconfig
@@ -110,6 +111,8 @@ class _Walk:
 
     def describe(self, value: Any) -> Any:
         """A value as nested lists. Code of ours is only numbered here, and described later."""
+        if value is not None and any(value is stream for stream in (sys.stdout, sys.stderr)):
+            value = io.TextIOWrapper  # Jupyter replaces these, and must find a terminal's runs
         if isinstance(value, str):
             self.strings.add(value)
             self.attributes_read[value] = None  # it may go to `getattr`
