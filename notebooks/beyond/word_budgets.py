@@ -26,7 +26,7 @@ def budget_tasks(given: Any) -> list[Task]:
     mc30 = Data("mc30", *load("mc30"))
     training = {"in_sample": mc30, "transfer": Data("rg65 without mc30", *without_mc30("rg65"))}
     shared = {"test": mc30, "budgets": sorted(given.budgets)}
-    tasks = [
+    return [
         Task(
             budget_run,
             {"estimator": SEARCHES[search], "train": training[protocol], "seed": seed, **shared},
@@ -34,4 +34,3 @@ def budget_tasks(given: Any) -> list[Task]:
         )
         for search, protocol, seed in product(SEARCHES, training, range(given.runs))
     ]
-    return tasks
