@@ -1,3 +1,6 @@
+import io
+import sys
+
 import nbformat
 import numpy as np
 import pandas as pd
@@ -12,6 +15,7 @@ from gpcore.studies.similarity.runs import correlation, cross_validate, folded_r
 from gpcore.studies.similarity.study import FIVE, Similarity, SimilarityParameters
 from gpcore.studies.similarity.tree_gp import TreeControl
 from gpcore.study.borrowing import borrow
+from gpcore.study.code_digest import code_digest
 from gpcore.study.parameters import read_parameter_file
 from gpcore.study.task import Data, perform
 
@@ -27,6 +31,15 @@ RELEASED = [
 def test_the_parameter_file_holds_the_defaults():
     given = read_parameter_file(bundled("params", "similarity.yaml"))
     assert given == SimilarityParameters().as_dict()
+
+
+def test_a_notebook_finds_the_runs_that_a_terminal_stored(monkeypatch):
+    keys = []
+    for stream in (sys.__stderr__, io.StringIO()):
+        monkeypatch.setattr(sys, "stderr", stream)
+        code_digest.cache_clear()
+        keys.append([task.key for task in Similarity(SMALL).tasks()])
+    assert keys[0] == keys[1]
 
 
 def test_transfer_trains_on_no_test_pair():

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from gpcore.study.plots import (
     PALETTE,
@@ -82,7 +82,7 @@ def three_objectives(front: pd.DataFrame) -> Figure:
     space.stem(x, y, z, bottom=z.min(), linefmt="#bbbbbb", markerfmt=" ", basefmt=" ")
     space.scatter(x, y, z, depthshade=False, **shading)
     space.set(xlabel=xlabel, ylabel=ylabel, zlabel=zlabel)
-    space.set_box_aspect(None, zoom=0.9)
+    space.set_box_aspect(None, zoom=0.8)
     space.locator_params(nbins=4)
     space.yaxis.set_major_locator(MaxNLocator(4, integer=True))
     space.view_init(20, -55)
@@ -111,11 +111,14 @@ def fronts(
         axes.scatter([], [], s=36, label="A run's point (area: number of runs)", **faint)
         _scatter(axes, top, x, "score", label="Best of all its runs", **ringed)
         _staircase(axes, known, x, color="black", linewidth=1, label="Exact front, small formulas")
-        # Only the commonest are numbered, since more numbers would hide the points.
-        common = own.nlargest(4, "runs")
-        common = common.loc[common.index.repeat(common["runs"])]
-        count_identical(axes, _axis(common, x)[0], common["score"])
         low, high = every["score"].agg(["min", "max"])
+        numbered: list[float] = []
+        for _, point in own.nlargest(6, "runs").iterrows():
+            # Numbers at much the same height could run into each other, so the commoner wins.
+            if all(abs(point["score"] - other) > 0.07 * (high - low) for other in numbered):
+                across = point[x] * (1e9 if x == "energy" else 1)
+                count_identical(axes, [across] * point["runs"], point["score"], at_least=3)
+                numbered.append(point["score"])
         margin = 0.07 * (high - low) + 1e-3
         axes.set(title=f"{label(metric)} against {x}", ylim=(low - margin, high + margin))
         if x == "size":
@@ -123,7 +126,9 @@ def fronts(
         else:  # one `exp` costs more than most whole formulas
             low, high = _axis(every, x)[0].agg(["min", "max"])
             axes.set(xscale="log", xlim=(low / 1.3, high * 1.3))
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
             axes.xaxis.set_major_formatter("{x:g}")
+            axes.xaxis.set_minor_formatter("")
     legend_below(figure, 3)
     figure.suptitle(f"{label(name)}: the fronts of all its runs")
     return figure
@@ -183,7 +188,7 @@ def hypervolumes(shares: Mapping[str, pd.DataFrame], best: str, title: str) -> F
 def duplicates(runs: pd.DataFrame, metric: str) -> Figure:
     """Each search with `duplicates` kept and mutated, in rows that alternate."""
     columns = {
-        "share": "Share of the best known hypervolume",
+        "share": "Share of the pooled front's hypervolume",
         "score": f"{label(metric)}, in sample",
     }
     groups = dict(iter(runs.groupby(["optimiser", "duplicates"], sort=False)))
@@ -193,7 +198,10 @@ def duplicates(runs: pd.DataFrame, metric: str) -> Figure:
     for axes, (column, xlabel) in zip(both, columns.items(), strict=True):
         samples = [groups[key][column] for key in order]
         boxes(axes, samples, names, [colour(name) for name, _ in order])
-        _count_commonest(axes, samples, 0.08 * np.ptp(runs[column]))
+        _count_commonest(axes, samples, 0.4 * runs[column].std())
+        low, high = runs[column].quantile([0, 0.998], interpolation="lower")
+        axes.set_xlim(low - 0.05 * (high - low) - 1e-3, high + 0.15 * (high - low) + 1e-3)
+        boxes_off_scale(axes, samples, [colour(name) for name, _ in order])
         axes.set(xlabel=xlabel, title="The front" if column == "share" else "Its best formula")
         axes.tick_params(labelleft=axes is both[0])
     figure.suptitle("With copies kept, as in the textbook, and with copies mutated")

@@ -91,7 +91,7 @@ def losses_on(formulas: Formulas, trees: Forest) -> Floats:
 def best_of(formulas: Formulas, number: int, population: Forest, losses: Floats) -> Generation:
     """A generation's report. The controls are judged by score, so it gives no RMSE."""
     loss = float(losses.min(initial=USELESS))
-    tree = population.take([losses.argmin()]) if loss < USELESS else None
+    tree = population.take([int(losses.argmin())]) if loss < USELESS else None
     notes = {"score": formulas.score(loss)}
     return Generation(
         number,
