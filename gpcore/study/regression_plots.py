@@ -21,7 +21,7 @@ from gpcore.study.plots import (
     quartiles,
 )
 
-CURVES_KEY = "Lines: medians. Bars: last quartiles. Arrowheads: off the scale"
+CURVES_KEY = "Lines: medians. Bars: quartiles at the end. Arrowheads: off the scale"
 _QUANTITIES = {
     "train_rmse": "Training RMSE",
     "test_rmse": "Test RMSE",
@@ -108,12 +108,13 @@ def curve_panels(
     column: str,
     heading: str,
     levels: Mapping[tuple[str, str], float],
+    zoom: bool = False,
 ) -> Figure:
     """A panel of `draw_curves` per data set. `levels` has a line for each data set and baseline."""
     figure, all_axes = panels(len(datasets))
     for axes, dataset in zip(all_axes, datasets, strict=True):
         lines = {name: level for (on, name), level in levels.items() if on == dataset}
-        draw_curves(axes, summary[summary["dataset"] == dataset], lines, log="size" in column)
+        draw_curves(axes, summary[summary["dataset"] == dataset], lines, "size" in column, zoom)
         axes.set(title=literal(title(dataset)), ylabel=axis_label(dataset, column))
     figure.suptitle(f"{heading}\n{CURVES_KEY}")
     legend_below(figure)
@@ -121,11 +122,16 @@ def curve_panels(
 
 
 def draw_curves(
-    axes: Any, summary: pd.DataFrame, levels: Mapping[str, float], log: bool = False
+    axes: Any,
+    summary: pd.DataFrame,
+    levels: Mapping[str, float],
+    log: bool = False,
+    zoom: bool = False,
 ) -> None:
     """Each method's median by generation, and past the last one its quartiles as a bar.
 
-    Bands of quartiles would overlap so much that none could be followed.
+    Bands of quartiles would overlap so much that none could be followed. `zoom` keeps the scale
+    within a factor of two of where the methods end, and writes out a level that is beyond it.
     """
     for name, level in levels.items():
         axes.axhline(level, color=colour(name), ls=DASHES[name], lw=1.2, label=label(name))
@@ -138,10 +144,13 @@ def draw_curves(
         axes.set_yscale("log")
     else:
         # A median far above the others' last ones would flatten them, as would a long bar.
-        ceiling = 6 * ends["median"].median()
+        middle = ends["median"].median()
+        ceiling = (2 if zoom else 6) * middle
+        near = [level for level in levels.values() if not zoom or middle / 2 < level < 2 * middle]
         bars = [*ends["q1"], *np.minimum(ends["q3"], 1.25 * ends["median"])]
-        shown = [*summary["median"].clip(upper=ceiling), *ends["median"], *bars, *levels.values()]
+        shown = [*summary["median"].clip(upper=ceiling), *ends["median"], *bars, *near]
         frame(axes.set_ylim, shown, 0.05)
+        _name_levels_off_scale(axes, levels)
     for number, (method, curve) in enumerate(summary.groupby("method", sort=False), 1):
         shade, end, at = colour(str(method)), curve.iloc[-1], last * (1.01 + 0.035 * number)
         style = {"color": shade, "marker": marker(str(method)), "ms": 5}
@@ -160,6 +169,14 @@ def draw_curves(
     axes.set_xticks([t for t in MaxNLocator(4, integer=True).tick_values(0, last) if t <= last])
     axes.set_xlim(0, last * (1.04 + 0.035 * len(ends)))
     axes.axvspan(last * 1.015, axes.get_xlim()[1], color="#f3f3f3", zorder=0)
+
+
+def _name_levels_off_scale(axes: Any, levels: Mapping[str, float]) -> None:
+    low, high = axes.get_ylim()
+    above = [f"▲ {label(name)}: {level:.3g}" for name, level in levels.items() if level > high]
+    below = [f"▼ {label(name)}: {level:.3g}" for name, level in levels.items() if level < low]
+    axes.text(0.8, 0.99, "\n".join(above), transform=axes.transAxes, ha="right", va="top", size=9)
+    axes.text(0.02, 0.01, "\n".join(below), transform=axes.transAxes, va="bottom", size=9)
 
 
 def final_errors(comparison: Any, methods: Sequence[str]) -> tuple[Figure, pd.DataFrame]:

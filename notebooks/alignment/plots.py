@@ -53,12 +53,14 @@ def p_values(cells: pd.DataFrame) -> Figure:
         level = on_set["level"].iloc[0]
         axes.axvline(level, color="black", ls="dashed", lw=1, label="Bonferroni's threshold")
         axes.axhline(level, color="black", ls="dashed", lw=1)
-        for agree, style, name in (
-            (True, {"marker": "o", "color": "#0072B2"}, "Same conclusion"),
-            (False, {"marker": "X", "color": "#D55E00"}, "Different conclusion"),
+        both = (on_set["paper_p"] < level) & (on_set["p"] < level)
+        for on, symbol, shade, name in (
+            (on_set["agree"], "o", "#0072B2", "Same conclusion"),
+            (~on_set["agree"] & ~both, "X", "#E69F00", "Significant in only one"),
+            (~on_set["agree"] & both, "s", "#882255", "The other method wins"),
         ):
-            chosen = on_set[on_set["agree"] == agree]
-            axes.plot(chosen["paper_p"], chosen["p"], ls="", mec="white", ms=8, label=name, **style)
+            x, y = on_set["paper_p"][on], on_set["p"][on]
+            axes.plot(x, y, symbol, color=shade, mec="white", ms=8, label=name)
         axes.set(title=title(str(dataset)), xlabel="Published p", ylabel="Our p")
         axes.set(xlim=limits, ylim=limits)
     figure.suptitle("Table 3 as published, and as we find it")
@@ -69,7 +71,7 @@ def p_values(cells: pd.DataFrame) -> Figure:
 def final_pairs(ends: pd.DataFrame, near: float, huge: float) -> Figure:
     """Where each POGP run ends: |k − 1| above, and its worse expression's error below."""
     variants, datasets = ends["variant"].unique(), ends["dataset"].unique()
-    figure, all_axes = panels(2 * len(variants), len(variants), size=(3.4, 2.4), yscale="log")
+    figure, all_axes = panels(2 * len(variants), len(variants), size=(3.4, 2.7), yscale="log")
     ends = ends.assign(distance=(ends["k"] - 1).abs())
     for variant, above, below in zip(variants, all_axes, all_axes[len(variants) :], strict=False):
         above.axhspan(1e-9, near, color=_BARRED, alpha=0.6, lw=0, label="A failure")
@@ -85,7 +87,7 @@ def final_pairs(ends: pd.DataFrame, near: float, huge: float) -> Figure:
                 axes.plot(spread, values.where(values > 0), ".", color="#444444", ms=4)
                 off_scale(axes, values, place, "#444444", along="y")
             names = [literal(title(dataset)) for dataset in datasets]
-            axes.set_xticks(range(len(datasets)), names, rotation=20, fontsize=9)
+            axes.set_xticks(range(len(datasets)), names, rotation=25, ha="right", fontsize=9)
             axes.set_xlim(-0.5, len(datasets) - 0.5)
     figure.suptitle(
         "The best-aligned pair at the end of each run\n"
@@ -120,6 +122,7 @@ def ratios(table: pd.DataFrame, heading: str) -> Figure:
     for axes, (claim, rows) in zip(all_axes, groups, strict=True):
         places, shown = np.arange(len(rows)), rows[["low", "effect", "high"]].clip(0, 3)
         axes.axvline(1, color="black", lw=1)
+        axes.axvline(rows["at_most"].iloc[0], color="black", ls="dotted", lw=1, label="A 1% gain")
         for outcome, (shade, symbol) in _OUTCOMES.items():
             on = (rows["outcome"] == outcome).to_numpy()
             axes.hlines(places[on], shown["low"][on], shown["high"][on], color=shade, lw=2)
