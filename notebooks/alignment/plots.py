@@ -64,7 +64,7 @@ def p_values(cells: pd.DataFrame) -> Figure:
         axes.set(title=title(str(dataset)), xlabel="Published p", ylabel="Our p")
         axes.set(xlim=limits, ylim=limits)
     figure.suptitle("Table 3 as published, and as we find it")
-    legend_below(figure)
+    legend_below(figure, 2)
     return figure
 
 

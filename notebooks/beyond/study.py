@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
 from typing import Annotated, Any
 
 import pandas as pd
@@ -24,7 +26,7 @@ from gpcore.study.regression import (
 from gpcore.study.sources import load_data
 from gpcore.study.task import Data, Task
 
-from ..alignment.study import AlignmentParameters, with_numerator_division
+from ..alignment.study import ESAGP, AlignmentParameters, with_numerator_division
 from .examination import examine_ensemble
 from .laws import LAWS, law_run
 from .word_designs import Words
@@ -46,6 +48,7 @@ CHOICES: dict[str, dict[str, Any]] = {
     "size of the population": {},  # the same runs, measured another way
 }
 OTHER_NAMES = {"as published": "our choices"}  # which parameter files may use
+_NO_ESAGP_CLAIM = ("ppb", "energy")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -61,22 +64,18 @@ class BeyondParameters(ComparisonParameters):
         "align",
         "nested_align",
         "nested_align_50",
-        "pareto",
     )
     multi_generations: CountOrZero = 25
-    n_members: Count = 200
+    n_members: Count = 40
     population_size: Annotated[int, Field(ge=2, le=10**6)] = 100
     generations: CountOrZero = 200
     laws: Names = tuple(LAWS)
-    noise_levels: Annotated[Sequence[Annotated[FiniteFloat, Field(ge=0)]], *Listed] = (
-        0.0,
-        0.01,
-        0.1,
-    )
+    noise_levels: Annotated[Sequence[Annotated[FiniteFloat, Field(ge=0)]], *Listed] = (0.0, 0.1)
     law_rows: Annotated[int, Field(ge=10, le=10**6)] = 300
-    law_runs: Count = 2
+    law_runs: Count = 1
     choices: Names = tuple(CHOICES)
-    choice_runs: Count = 30
+    choice_runs: Count = 20
+    sweep_runs: Count = 10
     betas: Annotated[Sequence[CountOrZero], *Listed] = (0, 25, 50, 100, 200)
     deltas: Annotated[Sequence[DeltaK], *Listed] = (0.0, 0.02, 0.1, 0.2)
     budgets: Annotated[Sequence[Count], *Listed] = (1000, 7500, 25_000, 100_000)
@@ -111,7 +110,7 @@ class Beyond(ComparisonStudy[BeyondParameters]):
     parameter_type = BeyondParameters
 
     def tasks(self) -> list[Task]:
-        choices = [task for name in self.parameters.choices for task in self._choice_tasks(name)]
+        choices = [task for name in self.parameters.choices for task in self._claimed_tasks(name)]
         regression = [*self._comparison_tasks(), *self._law_tasks(), *choices, *self._sweep_tasks()]
         return [*regression, *self.words.tasks()]
 
@@ -132,6 +131,11 @@ class Beyond(ComparisonStudy[BeyondParameters]):
     def under(self, choice: str) -> Comparison:
         """The alignment study, with one choice made the other way."""
         return Comparison(self.results(self._choice_tasks(choice)))
+
+    def claimed_under(self, choice: str) -> list[Comparison]:
+        """Those runs of `under` that the paper's claims are about, by data set."""
+        runs = self.results(self._claimed_tasks(choice))
+        return [Comparison(list(of_set)) for _, of_set in groupby(runs, itemgetter("dataset"))]
 
     def _comparison_tasks(self) -> list[Task]:
         tasks = []
@@ -163,17 +167,32 @@ class Beyond(ComparisonStudy[BeyondParameters]):
         """The paper's data sets among this study's or, if there are none, all of this study's."""
         return [table for table in self.tables if table.name in PAPER_SETS] or self.tables
 
-    def _choice_tasks(self, choice: str) -> list[Task]:
+    def _choice_tasks(self, choice: str, unchanged: Sequence[str] = ()) -> list[Task]:
         given, tables = self.parameters, self._paper_tables
         if choice == "cooling load":
             cooling = replace(load_data("energy_cooling"), name="energy")
             tables = [cooling if table.name == "energy" else table for table in tables]
         first = given.choice_runs if choice == "other seeds" else 0
         study = given.alignment(**CHOICES[OTHER_NAMES.get(choice, choice)])
-        methods = {name: study.estimator(name) for name in study.methods}
+        methods = {
+            name: (given.alignment() if name in unchanged else study).estimator(name)
+            for name in study.methods
+        }
         return holdout_tasks(
             methods, tables, range(first, first + given.choice_runs), given.test_size
         )
+
+    def _claimed_tasks(self, choice: str) -> list[Task]:
+        """The paper ran neither ESAGP nor POGP, so its open choices leave them as they are.
+
+        ESAGP is the slowest method, and runs only where the paper says something of it.
+        """
+        ignores_angle = ("align",) if choice == "angle folded at 90°" else ()
+        return [
+            task
+            for task in self._choice_tasks(choice, (*ESAGP, "pogp", *ignores_angle))
+            if not (task.labels["method"] in ESAGP and task.labels["dataset"] in _NO_ESAGP_CLAIM)
+        ]
 
     def _sweep_tasks(self) -> list[Task]:
         given = self.parameters
@@ -190,6 +209,6 @@ class Beyond(ComparisonStudy[BeyondParameters]):
             replace(task, labels={**task.labels, "parameter": parameter, "value": value})
             for parameter, value, method, estimator in cases
             for task in holdout_tasks(
-                {method: estimator}, self._paper_tables, range(given.choice_runs), given.test_size
+                {method: estimator}, self._paper_tables, range(given.sweep_runs), given.test_size
             )
         ]

@@ -12,6 +12,7 @@ noise_levels: [0.0, 0.1]
 law_runs: 1
 choices: [our choices, no elitism]
 choice_runs: 2
+sweep_runs: 2
 betas: [2, 5]
 deltas: [0.02, 0.1]
 budgets: [200, 400]
