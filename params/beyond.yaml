@@ -16,7 +16,7 @@ law_rows: 300
 law_runs: 1
 
 # The alignment paper's open choices. `choices` defaults to all 13.
-choice_runs: 20
+choice_runs: 15
 sweep_runs: 10
 betas: [0, 25, 50, 100, 200]
 deltas: [0.0, 0.02, 0.1, 0.2]

@@ -74,7 +74,7 @@ class BeyondParameters(ComparisonParameters):
     law_rows: Annotated[int, Field(ge=10, le=10**6)] = 300
     law_runs: Count = 1
     choices: Names = tuple(CHOICES)
-    choice_runs: Count = 20
+    choice_runs: Count = 15
     sweep_runs: Count = 10
     betas: Annotated[Sequence[CountOrZero], *Listed] = (0, 25, 50, 100, 200)
     deltas: Annotated[Sequence[DeltaK], *Listed] = (0.0, 0.02, 0.1, 0.2)
