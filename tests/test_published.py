@@ -11,7 +11,7 @@ import nbformat
 import pandas as pd
 import pytest
 
-from gpcore.files import bundled
+from gpcore.files import PACKAGE, bundled
 from gpcore.study.base import study_names, study_type
 from gpcore.study.manifest import read_manifest
 from gpcore.study.notebooks import execute
@@ -88,6 +88,35 @@ def test_published_results_are_at_full_scale(name):
         read_manifest(bundled("figures", name))["parameters"]
         == study_type(name)().parameters.as_dict()
     )
+
+
+def published(study, name, *index):
+    return pd.read_csv(bundled("figures", study, f"{name}.csv"), index_col=list(index))
+
+
+def test_the_readme_quotes_the_published_results():
+    readme = " ".join((PACKAGE.parent / "README.md").read_text(encoding="utf-8").split())
+    number = ["no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
+    paper, early = (
+        published("alignment", name, "id")["verdict"].value_counts().map(number.__getitem__)
+        for name in ("claims", "claims_early_code")
+    )
+    pearson = published("similarity", "table1_pearson", "protocol", "method")["mean"]["transfer"]
+    energy = published("beyond", "medians_test_rmse", "method")["Energy"]
+    loss = published("beyond", "paired_multi_align", "second", "dataset")["ratio"]["forest"] - 1
+    laws = published("beyond", "law_recovery", "law")["MultiAlign"]
+    phrases = [
+        f"{paper['holds']} hold, {paper['partly']} hold partly, {paper['does not hold']} fail",
+        f"{early['holds']} hold and {early['does not hold']} fail",
+        f"of {pearson['NSGA-II']:.2f} on held-out pairs",
+        f"scores {pearson['Lin']:.3f}",
+        f"distance {pearson['Jiang-Conrath distance']:.3f}",
+        f"RMSE is {energy['MultiAlign']:.3f}",
+        f"forest's {energy['Random forest']:.3f} and {energy['Align']:.1f} for our Align",
+        f"by {loss['airfoil']:.0%}, and on Bioavailability, by {loss['bioavailability']:.0%}",
+        f"recovers {(laws > 0).sum()} of {len(laws)} laws",
+    ]
+    assert [phrase for phrase in phrases if phrase not in readme] == []
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: f"{path.parent.name}/{path.stem}")
