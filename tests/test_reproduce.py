@@ -100,8 +100,11 @@ def notebook(*sources):
 
 @pytest.fixture
 def home(tmp_path, monkeypatch):
-    """An empty folder that stands in for the alignment study's notebooks."""
-    (home := tmp_path / "bundle" / "notebooks" / "alignment").mkdir(parents=True)
+    """A copy of the alignment study's folder, with its code but none of its notebooks."""
+    home = tmp_path / "bundle" / "notebooks" / "alignment"
+    shutil.copytree(
+        bundled("notebooks", "alignment"), home, ignore=shutil.ignore_patterns("*.ipynb")
+    )
     shutil.copytree(bundled("params"), tmp_path / "bundle" / "params")
     monkeypatch.setattr(files, "PACKAGE", tmp_path)
     monkeypatch.chdir(tmp_path)
