@@ -17,6 +17,7 @@ _HOMES = {
     "NestedAlign": "methods.nested_align",
     "ParetoGP": "pareto.pareto_gp",
     "MultiAlign": "multialign.estimator",
+    "Formula": "multialign.formula",
     "PrunedEnsemble": "multialign.ensemble.estimator",
     "Evolver": "search.evolver",
     "Model": "model.model",

@@ -50,6 +50,7 @@ def _parser() -> argparse.ArgumentParser:
     add("table", metavar="TABLE", help="a CSV, TSV or xlsx file")
     add("--target", metavar="COLUMN", help="the column to predict (default: the last)")
     add("--method", default="multi_align", metavar="NAME", help="default: multi_align")
+    add("--formula", metavar="TEXT", help='fit this form instead, such as "a * x^b"')
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
     add("--time-limit", type=float, metavar="SECONDS", help="stop the search after this long")
     add("--out", metavar="MODEL.json", help="save the model here")

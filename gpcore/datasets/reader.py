@@ -76,9 +76,12 @@ def read_table(path: FilePath, **options: Unpack[Options]) -> pd.DataFrame:
 
 
 def read_xy(
-    path: FilePath, target: str | None = None, **options: Unpack[Options]
+    path: FilePath, target: str | None = None, numbered: bool = False, **options: Unpack[Options]
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """The features and the target, by default the last column, of the rows that have a target."""
+    """The features and the target, by default the last column, of the rows that have a target.
+
+    With `numbered`, the rows keep their numbers in the file as their labels.
+    """
     with _opened(path, options) as file:
         name = file.names[-1] if target is None else file.find(str(target))
         if len(file.names) < 2:
@@ -100,6 +103,8 @@ def read_xy(
                 f"{(~known).sum():,} row(s) have no {name!r} and are left out, "
                 f"starting with row {known.idxmin()}."
             )
+        if numbered:
+            return X[known], y[known]
         return X[known].reset_index(drop=True), y[known].reset_index(drop=True)
 
 

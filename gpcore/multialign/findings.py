@@ -68,7 +68,7 @@ class Findings:
         models = [self.model_, *getattr(self, "rivals_", ()), *front]
         used = np.unique(np.concatenate([model.used for model in models]))
         wild = {
-            int(np.searchsorted(places, place)): _rows_named(table.labels_of(rows, [place]))
+            int(np.searchsorted(places, place)): rows_named(table.labels_of(rows, [place]))
             for place in noise.wild
         }
         columns: dict[int, Floats] = {int(j): rows.columns[j, places] for j in used}
@@ -114,7 +114,7 @@ class Findings:
         return "\n".join(lines)
 
     def _wild_rows_note(self) -> str:
-        named = _rows_named(self.outliers_)
+        named = rows_named(self.outliers_)
         return f"Left out of the fit, as far from all the other rows: {named}."
 
 
@@ -122,7 +122,7 @@ def _is_clipped(model: Model) -> bool:
     return bool((model.tree.codes == CLIP).any())
 
 
-def _rows_named(labels: Sequence[Any]) -> str:
+def rows_named(labels: Sequence[Any]) -> str:
     more = f" and {len(labels) - _LISTED_ROWS:,} more" * (len(labels) > _LISTED_ROWS)
     return f"row{'s' * (len(labels) > 1)} {', '.join(map(str, labels[:_LISTED_ROWS]))}{more}"
 

@@ -16,7 +16,7 @@ from gpcore.model.text import to_text
 _DATA, _FIT, _RIVAL, _WILD = "#555555", "#0072B2", "#E69F00", "#D55E00"
 _CURVE_POINTS = 400
 _DIGITS, _LONGEST_TEXT = 4, 70  # of a formula's constants, and its characters in a label
-_MANY_DECADES = 100  # values whose largest is so many times their least get a logarithmic axis
+_MANY_DECADES = 30  # values whose largest is so many times their least get a logarithmic axis
 
 
 class PlottedRows(NamedTuple):

@@ -21,6 +21,7 @@ from gpcore.multialign.named import (
     domain_margin,
     linear_part,
     read_named,
+    with_powers_of_e,
     with_unlimited_exp,
 )
 from gpcore.multialign.noise import Noise, Observations, logarithms, observations
@@ -87,7 +88,7 @@ def fitted_tree(
     named: Named, values: Floats, seen: Observations
 ) -> tuple[list[Node], dict[str, list[int]]]:
     """Where the limit on the engine's exp would change the fit, it is written as a power of e."""
-    unlimited = named._replace(tree=with_unlimited_exp(named.tree))
+    unlimited = named._replace(tree=with_powers_of_e(named.tree))
     outputs = Parametric([named.tree, unlimited.tree], seen.columns, len(values))(values)
     agree = abs(seen.errors(outputs[0]) - seen.errors(outputs[1])) <= _ROUNDING
     return (named if agree.all() else unlimited).filled(values)
@@ -104,7 +105,7 @@ class _Problem:
         self.linear, factors = linear_part(unlimited)
         self.nonlinear = [j for j in range(count) if j not in self.linear]
         self.has_free_scale = factors[0] == [0.0]
-        margin = domain_margin(named.tree)
+        margin = domain_margin(unlimited.tree)
         self.factors = Parametric([*factors, margin], seen.columns, count)
         self.formula = Parametric([unlimited.tree, margin], seen.columns, count)
         self.as_seen = Parametric([seen.seen(unlimited.tree)], seen.columns, count)

@@ -1,8 +1,10 @@
 """A formula that the user names: its parameters, its linear part, and where it is defined."""
 
 import math
+import re
 import sys
 from collections.abc import Collection, Iterable, Sequence
+from difflib import get_close_matches
 from typing import NamedTuple
 
 from gpcore.engine import operators as op
@@ -14,6 +16,8 @@ from gpcore.model.schema import Schema, Variable
 
 Tree = list[Node]
 _TINY = sys.float_info.min  # x > 0 is written x − this ≥ 0
+_ALIKE = 0.75  # by difflib's measure: three letters out of four
+_SHORTEST_WORD = 3  # letters. A shorter name is a symbol
 _OFFSET = -1  # among the codes of linear parameters, stands for the part that has none
 
 
@@ -46,6 +50,8 @@ def is_code(node: Node, codes: Collection[int]) -> bool:
 
 def mentions(formula: str, columns: Sequence[str]) -> tuple[Tree, list[Variable]]:
     """The formula in postfix, and the columns and parameters that its variables stand for."""
+    if isinstance(formula, str) and re.match(r"\s*(\w+|`[^`]*`)\s*[=~]", formula):
+        raise InputError("Give only the right-hand side of the formula, without the target.")
     found: dict[Variable, int] = {}
     read_nodes(formula, found)
     # Only a parser that is given the names reads a column called pi as the column.
@@ -73,6 +79,26 @@ def read_named(formula: str, schema: Schema) -> Named:
         for node in nodes
     ]
     return Named(tree, tuple(names), first)
+
+
+def misspellings(formula: str, columns: Sequence[str]) -> list[str]:
+    """A hint for each parameter whose name looks like a slip for a column's."""
+    names = [variable.column for variable in mentions(formula, columns)[1]]
+    unread = {column.lower(): column for column in columns if column not in names}
+    # Beside a column that is read, t0 and T are natural names. Only jumbled letters are suspect.
+    jumbled = {_letters(column): column for column in columns if len(column) >= _SHORTEST_WORD}
+    hints = []
+    for name in (name for name in names if name not in columns):
+        near = get_close_matches(name.lower(), unread, n=1, cutoff=_ALIKE)
+        if column := unread[near[0]] if near else jumbled.get(_letters(name)):
+            hints.append(
+                f"{name!r} is not a column, so it is a parameter. Did you mean {column!r}?"
+            )
+    return hints
+
+
+def _letters(name: str) -> str:
+    return "".join(sorted(name.lower()))
 
 
 def _place_in(schema: Schema, wanted: Variable) -> int:
@@ -160,7 +186,23 @@ def _condition(code: int, first: Tree, last: Tree) -> Tree | None:
 
 
 def with_unlimited_exp(tree: Tree) -> Tree:
-    """exp(a) as the power e^a, since the engine's exp holds a within ±100."""
+    """The same function, without the engine's limit of ±100 on exp, and without slow powers.
+
+    exp(a) is exp(a / 8) squared three times, which reaches the ends of floating point.
+    """
+
+    def branch(code: int, operands: list[Tree]) -> Tree:
+        if code == op.EXP:
+            return [*operands[0], 1 / 8, op.MUL, op.EXP, op.SQUARE, op.SQUARE, op.SQUARE]
+        if code == op.POW and operands[1] == [2.0]:
+            return [*operands[0], op.SQUARE]
+        return [*(node for operand in operands for node in operand), code]
+
+    return reduce_tree(tree, lambda node: [node], branch)
+
+
+def with_powers_of_e(tree: Tree) -> Tree:
+    """exp(a) as e^a, which has no limit either, and which a reader can follow."""
 
     def branch(code: int, operands: list[Tree]) -> Tree:
         nodes = [node for operand in operands for node in operand]
