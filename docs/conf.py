@@ -29,6 +29,7 @@ _SECTIONS = {
     "The alignment paper": "notebooks/alignment/*",
     "The similarity paper": "notebooks/similarity/*",
     "Beyond the papers": "notebooks/beyond/*",
+    "SRBench": "notebooks/srbench/*",
     "Lessons": "notebooks/tutorials/*",
     "Manual": "docs/*",
 }
