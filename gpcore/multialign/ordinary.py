@@ -12,10 +12,11 @@ from gpcore.engine import operators as op
 from gpcore.engine.compiled import Floats
 from gpcore.engine.elementary import EXP_LIMIT
 from gpcore.engine.evaluator import evaluate
-from gpcore.engine.forest import Forest, Node, is_operator, reduce_tree
+from gpcore.engine.forest import Forest, Node, is_operator
 from gpcore.multialign.mutations import all_subtrees
 
 _ZERO_IS_BARRED = op.DIV, op.CODES["div_or_numerator"], op.LOG
+_NEEDS_POSITIVE = op.SQRT, op.LOG, op.POW
 _MAY_FAIL = frozenset((*_ZERO_IS_BARRED, op.EXP, op.ASIN, op.ACOS, op.POW))
 
 
@@ -42,21 +43,28 @@ def is_defined(trees: Forest, columns: Floats) -> bool:
 
 def with_ordinary_signs(nodes: Sequence[Node], columns: Floats) -> list[Node]:
     """The same outputs, with nothing negative under a root, a logarithm or a fractional power."""
-    if not any(is_operator(node) and node in (op.SQRT, op.LOG, op.POW) for node in nodes):
-        return list(nodes)
+    tree, mended = Forest.from_postfix([nodes]), list(nodes)
+    starts, subtrees = all_subtrees(tree)
+    codes = tree.codes.tolist()
+    for root in reversed([place for place, code in enumerate(codes) if code in _NEEDS_POSITIVE]):
+        end = root - 1
+        if codes[root] == op.POW:
+            if not (evaluate(subtrees.take([end]), columns) % 1).all():
+                continue
+            end = starts[end] - 1
+        values = evaluate(subtrees.take([end]), columns)
+        if values.min() < 0:
+            start, operand = starts[end], mended[starts[end] : end + 1]
+            mended[start : end + 1] = _reversed(operand) if values.max() <= 0 else [*operand, op.ABS]
+            return with_ordinary_signs(mended, columns)  # the places have moved
+    return mended
 
-    def values(tree: list[Node]) -> Floats:
-        return evaluate(Forest.from_postfix([tree]), columns)[0]
 
-    def branch(code: int, operands: list[list[Node]]) -> list[Node]:
-        first, *others = operands
-        if code in (op.SQRT, op.LOG) or (code == op.POW and (values(others[0]) % 1).all()):
-            if (signs := values(first)).min() < 0:
-                first = _reversed(first) if signs.max() <= 0 else [*first, op.ABS]
-        return [*first, *(node for other in others for node in other), code]
-
-    with np.errstate(all="ignore"):
-        return reduce_tree(nodes, lambda leaf: [leaf], branch)
+def count_poles(tree: Forest, columns: Floats) -> int:
+    """How many denominators pass through 0 between the rows."""
+    denominators = all_subtrees(tree)[1].take(np.flatnonzero(tree.codes == op.DIV) - 1)
+    values = evaluate(denominators, columns)
+    return int(((values.min(axis=1) < 0) & (values.max(axis=1) > 0)).sum())
 
 
 def _reversed(tree: list[Node]) -> list[Node]:
