@@ -125,7 +125,9 @@ class BlendSearch:
         blend = regression.fit(blend.terms) if self.more_rows else blend
         terms = blend.terms
         if not is_defined(terms, regression.columns):
-            kept = [i for i in range(terms.n_trees) if is_defined(terms.take([i]), regression.columns)]
+            kept = [
+                i for i in range(terms.n_trees) if is_defined(terms.take([i]), regression.columns)
+            ]
             blend = regression.fit_coefficients(with_own_constants(terms, np.array(kept, int)))
         return blend if blend.mse < np.inf else regression.fit_coefficients(terms.take([]))
 

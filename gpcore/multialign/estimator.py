@@ -50,8 +50,9 @@ class MultiAlign(Findings, Evolver):
         The most nodes that the printed model may have, from 8 to 2,000.
     max_terms : int or None, default=None
         The most expressions in the sum.
-    operators : sequence of str, default=arithmetic, max, min, exp, log, sqrt, square, pow, sin, cos, tanh, asin, acos, atan
-        The function set. docs/own-data.md lists them all.
+    operators : sequence of str, default=arithmetic and the usual functions
+        The function set: add, sub, mul, div, max, min, exp, log, sqrt, square, pow, sin, cos, tanh,
+        asin, acos and atan. docs/own-data.md lists the others.
     search_rows : int, default=2000
         Blends are sought on a sample of this many rows. A model's numbers are then refitted on up
         to 50,000.
@@ -155,7 +156,12 @@ class MultiAlign(Findings, Evolver):
         noise = pick.judged.noise if pick.judged else Noise(wild=run.gross)
         fitted = rows.take(np.delete(np.arange(len(rows)), noise.wild)) if noise.wild else rows
         chosen = Candidate(self.model_, pick.validation_share)
-        self.front_ = _front([chosen, *forms, *run.blends.alternatives()], self.rivals_, fitted, run.kept.target_deviation)
+        self.front_ = _front(
+            [chosen, *forms, *run.blends.alternatives()],
+            self.rivals_,
+            fitted,
+            run.kept.target_deviation,
+        )
         seen = observations(run.judge.rows, noise)
         if pick.judged:
             self.formula_, nodes, places, held = named(run.judge, rounded(run.judge, pick.judged))

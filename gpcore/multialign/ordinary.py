@@ -55,7 +55,9 @@ def with_ordinary_signs(nodes: Sequence[Node], columns: Floats) -> list[Node]:
         values = evaluate(subtrees.take([end]), columns)
         if values.min() < 0:
             start, operand = starts[end], mended[starts[end] : end + 1]
-            mended[start : end + 1] = _reversed(operand) if values.max() <= 0 else [*operand, op.ABS]
+            mended[start : end + 1] = (
+                _reversed(operand) if values.max() <= 0 else [*operand, op.ABS]
+            )
             return with_ordinary_signs(mended, columns)  # the places have moved
     return mended
 

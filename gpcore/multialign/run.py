@@ -1,4 +1,4 @@
-"""One fit of MultiAlign: the search for a law beside that for a blend, and the choice of the two."""
+"""One fit of MultiAlign: the search for a law beside that for a blend, and the final choice."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -35,7 +35,9 @@ _FIRST_GENERATIONS, _MOVES = 3, 70
 _WITHIN_REACH = 2.0  # times the blends' squared error
 _SUGGESTIONS = 4  # new blends a generation, that are tried as forms
 _TRANSFORMED_GENERATIONS, _TRANSFORMED_EPISODES = 2, 3
-_NEARLY_NOISELESS = 0.02  # of the variance unexplained. With more, a transformed target is too noisy
+_NEARLY_NOISELESS = (
+    0.02  # of the variance unexplained. With more, a transformed target is too noisy
+)
 # A law ends the search once it has stood for so many generations, and one more for every so many
 # nats of its length. A longer law is likelier to have a shorter form still to be found.
 _EXACT_PATIENCE, _NOISY_PATIENCE = (0, 20.0), (2, 10.0)
@@ -81,7 +83,9 @@ class Run:
     ) -> None:
         self.rows, self.limits, self.clips_laws, self.parts = rows, limits, clips_laws, parts
         self.laws = LawSearch(self._judge_of(rows.sample(_JUDGED_ROWS)), proportional)
-        self.judge = self._judge_of(rows.sample(REFIT_ROWS)) if len(rows) > _JUDGED_ROWS else self.laws.judge
+        self.judge = (
+            self._judge_of(rows.sample(REFIT_ROWS)) if len(rows) > _JUDGED_ROWS else self.laws.judge
+        )
         self._suggested: set[bytes] = set()
         self._assessed: Judged | None = None
         self._best: Judged | None = None  # the law search's, on all the rows
@@ -96,7 +100,11 @@ class Run:
         inherited = [tree.nodes() for tree in state.forms] if isinstance(state, State) else []
         self.laws.start_from(map(to_form, guessed + inherited))
         self.gross = self._gross_rows()
-        self.kept = self.rows.take(np.delete(np.arange(len(self.rows)), self.gross)) if self.gross else self.rows
+        self.kept = (
+            self.rows.take(np.delete(np.arange(len(self.rows)), self.gross))
+            if self.gross
+            else self.rows
+        )
         self.blends = BlendSearch(self.kept, self.limits, *_inherited(state, self.kept))
         for nodes in guessed:
             if self.laws.judge.writer.may_write(nodes):
@@ -123,7 +131,7 @@ class Run:
         self._assess()
 
     def pick(self) -> Pick:
-        """A law. Failing that, a form that predicts as well as the blend does. Or else the blend."""
+        """A law, or else a form that predicts as well as the blend does, or else the blend."""
         best, blend = self._best, Pick(*self.blends.chosen())
         if not best:
             return blend
@@ -172,13 +180,17 @@ class Run:
             if each is not best
             and (
                 (best and each.length < best.length + _PLAUSIBLE)
-                or not any(o.length < each.length and len(o.nodes) < len(each.nodes) for o in judged)
+                or not any(
+                    o.length < each.length and len(o.nodes) < len(each.nodes) for o in judged
+                )
             )
         ]
         front = [*rivals, *(each for each in front if not any(each is rival for rival in rivals))]
         front += [best] if best and not pick.judged else []
         picks = [self.as_pick(each, pick.is_law, judge) for each in front]
-        fitting = [Candidate(*each[:2]) for each in picks if each.model.size <= self.limits.max_size]
+        fitting = [
+            Candidate(*each[:2]) for each in picks if each.model.size <= self.limits.max_size
+        ]
         return fitting, [each.model for each in picks[: len(rivals)]]
 
     def _judge_of(self, rows: TrainingSet) -> Judge:
@@ -225,7 +237,10 @@ class Run:
         self._is_lawlike = bool(best and verdict.is_lawlike(self.judge, best, self._has_pattern))
 
     def _is_within_reach(self) -> bool:
-        if not self._best or verdict.unexplained(self.judge, self._best) > verdict.LOOSELY_UNEXPLAINED:
+        if (
+            not self._best
+            or verdict.unexplained(self.judge, self._best) > verdict.LOOSELY_UNEXPLAINED
+        ):
             return self.blends.main.unexplained() < _NEARLY_NOISELESS
         return (
             self._is_lawlike
@@ -235,7 +250,11 @@ class Run:
 
     @np.errstate(all="ignore")
     def _blends_lead(
-        self, judged: Judged, n_numbers: float, significance: float = 1.0, allowance: float = 1 + _LEAST_LEAD
+        self,
+        judged: Judged,
+        n_numbers: float,
+        significance: float = 1.0,
+        allowance: float = 1 + _LEAST_LEAD,
     ) -> bool:
         """Whether the blends' held-out errors are lower, by so many standard errors, row by row."""
         rows, theirs = self.blends.sample, self.blends.validation.held_out_errors()

@@ -43,7 +43,9 @@ def tidied(form: Iterable[Term]) -> Form:
     merged: dict[tuple[Factor, ...], Number] = {}
     for term in form:
         for coefficient, factors in _unbracketed(_tidied_term(term)):
-            merged[factors] = merged[factors].plus(coefficient) if factors in merged else coefficient
+            merged[factors] = (
+                merged[factors].plus(coefficient) if factors in merged else coefficient
+            )
     terms = [Term(number, factors) for factors, number in merged.items() if number.value]
     return tuple(sorted(terms, key=_order) if len(terms) > 1 else terms)
 
@@ -76,7 +78,9 @@ def _tidied_term(term: Term) -> Term:
                 exponents[base] = exponents[base].plus(exponent) if base in exponents else exponent
     if growth and (argument := tidied(growth)):
         exponents[Call(op.EXP, (argument,))] = ONE
-    kept = [Factor(base, number) for base, number in exponents.items() if number.value or number.free]
+    kept = [
+        Factor(base, number) for base, number in exponents.items() if number.value or number.free
+    ]
     return Term(coefficient, tuple(sorted(kept, key=_factor_order)))
 
 

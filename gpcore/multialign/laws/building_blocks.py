@@ -120,7 +120,9 @@ class BuildingBlocks:
         size = np.sqrt([dot(row, row) / len(row) for row in values])
         sensible = (size > SENSIBLE[0]) & (size < SENSIBLE[1]) & (span > 0)
         # 1 + g and 1 + 1 / g differ only by a product, which is fitted anyway.
-        upright = np.array([bool(g[0].factors) and g[0].factors[0].exponent.value > 0 for g in self.arguments])
+        upright = np.array(
+            [bool(g[0].factors) and g[0].factors[0].exponent.value > 0 for g in self.arguments]
+        )
         waves = [
             (function(code, k), (k * span > _RADIANS[0]) & (k * span < _RADIANS[1]))
             for code, k in product((op.SIN, op.COS), _FREQUENCIES)
@@ -131,7 +133,11 @@ class BuildingBlocks:
         plain_ones = self._shelf([(itself, ~is_sum)], values)
         others = self._shelf([(itself, is_sum), (squared, is_sum), *waves], values, _MOST_BLOCKS)
         added = joined(plain_ones, others)
-        return plain_ones, added, _as_factors(joined(others, self._shelf(factors, values, _MOST_BLOCKS)))
+        return (
+            plain_ones,
+            added,
+            _as_factors(joined(others, self._shelf(factors, values, _MOST_BLOCKS))),
+        )
 
     @np.errstate(all="ignore")
     def shelf_for(self, groups: Sequence[Term], columns: Floats) -> Shelf:
@@ -140,30 +146,51 @@ class BuildingBlocks:
         trees = Forest.from_postfix(plain(self.writer.term(group)) for group in groups)
         for group, values in zip(groups, evaluate(trees, columns), strict=True):
             largest = float(abs(values).max())
-            for scale in (1.0, *(top / largest for top in _LARGEST_VALUES)) if 0 < largest < np.inf else ():
+            for scale in (
+                (1.0, *(top / largest for top in _LARGEST_VALUES)) if 0 < largest < np.inf else ()
+            ):
                 arguments.append((group.scaled(scale, free=scale != 1),))
                 rows.append(scale * values)
-                lengths.append(form_length(arguments[-1], self.n_variables) + _FITTED * (scale != 1))
+                lengths.append(
+                    form_length(arguments[-1], self.n_variables) + _FITTED * (scale != 1)
+                )
         suits, values = np.ones(len(rows), bool), np.reshape(rows, (len(rows), columns.shape[1]))
         shapes = [(shape, suits) for shape in _ALL_SHAPES]
         return _as_factors(self._shelf(shapes, values, None, arguments, np.array(lengths)))
 
-    def _shelf(self, shapes: list[tuple[Shape, Floats]], values: Floats, most: int | None = None, arguments: Sequence[Form] | None = None, own: Floats | None = None) -> Shelf:
+    def _shelf(
+        self,
+        shapes: list[tuple[Shape, Floats]],
+        values: Floats,
+        most: int | None = None,
+        arguments: Sequence[Form] | None = None,
+        own: Floats | None = None,
+    ) -> Shelf:
         """`shapes` pairs each with a flag for every argument that it suits."""
         arguments, own = (self.arguments, self.lengths) if arguments is None else (arguments, own)
         alone = (power_of(0),)
         trees = [self.writer.term(shape(alone)) for shape, _ in shapes]
         extra = [form_length((shape(alone),), 1) - form_length(alone, 1) for shape, _ in shapes]
-        usable = [suits & self.writer.may_write(t) for (_, suits), t in zip(shapes, trees, strict=True)]
+        usable = [
+            suits & self.writer.may_write(t) for (_, suits), t in zip(shapes, trees, strict=True)
+        ]
         lengths = np.where(usable, np.add.outer(extra, own), np.inf)
-        best = np.sort(np.argsort(lengths, axis=None, kind="stable")[: min(most or lengths.size, np.sum(usable))])
+        best = np.sort(
+            np.argsort(lengths, axis=None, kind="stable")[
+                : min(most or lengths.size, np.sum(usable))
+            ]
+        )
         numbers, chosen = np.unravel_index(best, lengths.shape)
         rows = [
-            evaluate(Forest.from_postfix([plain(tree)]), values[chosen[numbers == i]].reshape(1, -1))
+            evaluate(
+                Forest.from_postfix([plain(tree)]), values[chosen[numbers == i]].reshape(1, -1)
+            )
             for i, tree in enumerate(trees)
         ]
         blocks = [(shapes[i][0], arguments[g]) for i, g in zip(numbers, chosen, strict=True)]
-        return Shelf(blocks, lengths.ravel()[best], np.hstack(rows).reshape(len(best), values.shape[1]))
+        return Shelf(
+            blocks, lengths.ravel()[best], np.hstack(rows).reshape(len(best), values.shape[1])
+        )
 
 
 def _as_factors(shelf: Shelf) -> Shelf:
@@ -190,7 +217,9 @@ def _products(rng: Rng, columns: Floats, variables: Sequence[int]) -> Iterator[T
     yield Term(ONE)
     for j, exponent in product(variables, _ALONE):
         yield from term([j], [exponent])
-    for pair, size, first, second in product(combinations(variables, 2), (1.0, 2.0), (1, -1), (1, -1)):
+    for pair, size, first, second in product(
+        combinations(variables, 2), (1.0, 2.0), (1, -1), (1, -1)
+    ):
         yield from term(pair, [size * first, size * second])
     for _ in range(_LONGER_PRODUCTS if len(variables) > 1 else 0):
         count = 2 + randint(rng, min(len(variables), _MOST_FACTORS) - 1)

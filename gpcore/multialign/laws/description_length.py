@@ -73,13 +73,21 @@ def base_length(base: int | Call, n_variables: int) -> float:
     if base.code == BRACKET:  # nor is the coefficient of 1 that only sets a bracket's scale
         inside -= COEFFICIENTS[1]
     else:
-        factors = (factor for operand in base.operands for term in operand for factor in term.factors)
-        inside += _NESTED * sum(isinstance(b, Call) or p.free or p.value % 1 != 0 for b, p in factors)
+        factors = (
+            factor for operand in base.operands for term in operand for factor in term.factors
+        )
+        inside += _NESTED * sum(
+            isinstance(b, Call) or p.free or p.value % 1 != 0 for b, p in factors
+        )
     return _CALLS.get(base.code, _RARE_CALL) + inside
 
 
 def exponent_length(exponent: Number) -> float:
-    return FREE_EXPONENT if exponent.free else EXPONENTS.get(exponent.value) or _decimal(exponent.value)
+    return (
+        FREE_EXPONENT
+        if exponent.free
+        else EXPONENTS.get(exponent.value) or _decimal(exponent.value)
+    )
 
 
 def decimals(value: float) -> list[float]:
@@ -88,4 +96,6 @@ def decimals(value: float) -> list[float]:
 
 
 def _decimal(value: float) -> float:
-    return next((c for c, near in zip(DECIMALS, decimals(value), strict=True) if near == value), _UNLISTED)
+    return next(
+        (c for c, near in zip(DECIMALS, decimals(value), strict=True) if near == value), _UNLISTED
+    )

@@ -29,8 +29,8 @@ _TOLERATED = 0.5  # nats that a rewriting may lose, since it may open the way to
 def finished(fitting: Fitting, fit: Fit, thorough: bool = False, doubt: float = 1.0) -> Fit:
     """`fit` is what `fitting` has just given. If `thorough`, a common factor is sought as well.
 
-    For exponents the rows count as if they were `doubt` times fewer. That suits a form which is still wrong: its
-    errors are not noise, so its exponents are less sure than they seem.
+    For exponents the rows count as if they were `doubt` times fewer. That suits a form which is
+    still wrong: its errors are not noise, so its exponents are less sure than they seem.
     """
     data = fitting.data
     for _ in range(_MOST_ROUNDS):
@@ -85,7 +85,9 @@ def _snapped(fitting: Fitting, fit: Fit, doubt: float, thorough: bool) -> list[F
         distances = np.where(is_exponent, values - current[:, None], values / current[:, None] - 1)
     covariance, forms = posterior(fitting.gram, fitting.widths, count)[1], []
     for most in (count, 1)[: 1 + thorough]:
-        choices, step = choose_snaps(covariance.copy(), fitting.widths, distances, savings, most, doubts)
+        choices, step = choose_snaps(
+            covariance.copy(), fitting.widths, distances, savings, most, doubts
+        )
         snapped = np.flatnonzero(choices >= 0)
         constants = fitting.best.copy()
         lm.stepped(fitting.parameters, fitting.best, step, constants)

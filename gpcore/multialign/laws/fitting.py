@@ -56,7 +56,9 @@ class Data:
 
     @cached_property
     def _logarithms(self) -> Floats:
-        return np.array([logarithms(self.seen.columns[j]) for j in self.positive]).reshape(-1, len(self))
+        return np.array([logarithms(self.seen.columns[j]) for j in self.positive]).reshape(
+            -1, len(self)
+        )
 
     @cached_property
     def centres(self) -> dict[int, float]:
@@ -105,7 +107,9 @@ class Fitting:
         compiled = program(Forest(codes, np.cumsum(sizes), np.tile(self.start, 2)))
         rows = [(at, tree, kind + n_trees * (kind >= 0)) for at, tree, kind in self._parameters]
         self.parameters: Ints = np.array(rows, np.int64).reshape(-1, 3)
-        self.widths = np.where(self.parameters[:, 2] < 0, nats.COEFFICIENT_WIDTH, nats.EXPONENT_WIDTH)
+        self.widths = np.where(
+            self.parameters[:, 2] < 0, nats.COEFFICIENT_WIDTH, nats.EXPONENT_WIDTH
+        )
         self.problem = lm.Problem(
             compiled.steps,
             compiled.n_registers,
@@ -215,7 +219,10 @@ class Fitting:
             else:
                 inner, halves = self._base(base), abs(2 * value)
                 if not is_free and halves % 1 == 0 and 0 < halves <= _MOST_HALVES:
-                    codes += [*power_by_products(inner, int(halves)), op.MUL if value > 0 else op.DIV]
+                    codes += [
+                        *power_by_products(inner, int(halves)),
+                        op.MUL if value > 0 else op.DIV,
+                    ]
                     continue
                 logarithm, exponent = [*inner, op.LOG], self._constant(value)
                 codes += [*logarithm, exponent, op.MUL, op.EXP, op.MUL]  # far quicker than `pow`

@@ -77,7 +77,9 @@ class Judge:
         length = fit.length + surcharge + self._wild_length(noise)
         return Judged(fit, noise, nodes, fit.form_length + surcharge, length)
 
-    def without_wild_rows(self, form: Form, proportional: bool, whole: Judged | None = None) -> Judged | None:
+    def without_wild_rows(
+        self, form: Form, proportional: bool, whole: Judged | None = None
+    ) -> Judged | None:
         """The better of the form on all rows, and without those that stand apart from its fit.
 
         A wild row drags a fit toward itself. So the suspects are set aside before they are judged.

@@ -76,7 +76,9 @@ def stepped(parameters: Ints, constants: Floats, step: Floats, result: Floats) -
         if kind >= 0:
             result[place] = constants[place] + step[p]
         else:
-            result[place] = constants[place] * (1.0 + step[p] if kind == COEFFICIENT else exp(step[p]))
+            result[place] = constants[place] * (
+                1.0 + step[p] if kind == COEFFICIENT else exp(step[p])
+            )
 
 
 @kernel

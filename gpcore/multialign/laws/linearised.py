@@ -35,7 +35,12 @@ def posterior(gram: Floats, widths: Floats, n_columns: int) -> tuple[float, Floa
 
 @kernel
 def choose_snaps(
-    covariance: Floats, widths: Floats, distances: Floats, savings: Floats, most: int, doubts: Floats
+    covariance: Floats,
+    widths: Floats,
+    distances: Floats,
+    savings: Floats,
+    most: int,
+    doubts: Floats,
 ) -> tuple[Ints, Floats]:
     """For each parameter, the number of the value to snap it to or −1, and the step to take.
 

@@ -13,7 +13,15 @@ import numpy as np
 from gpcore.engine import operators as op
 from gpcore.engine.rng import Rng, log_uniform, randint, uniform
 from gpcore.multialign.laws import building_blocks as blocks
-from gpcore.multialign.laws.algebra import anchored, expanded, is_bracket, is_sum, oriented, raised, tidied
+from gpcore.multialign.laws.algebra import (
+    anchored,
+    expanded,
+    is_bracket,
+    is_sum,
+    oriented,
+    raised,
+    tidied,
+)
 from gpcore.multialign.laws.building_blocks import SENSIBLE
 from gpcore.multialign.laws.form import (
     BRACKET,
@@ -51,7 +59,10 @@ _SHAPES = (
     (blocks.twice_cosh, op.EXP, (1.0, -1.0)),
     (blocks.function(op.EXP), op.EXP, (1.0, -1.0)),
     *((blocks.function(code), code, (1.0, 1.0, 2.0)) for code in (op.SIN, op.COS)),
-    *((blocks.function(code), code, (1.0,)) for code in (op.LOG, op.TANH, op.ATAN, op.ASIN, op.ACOS)),
+    *(
+        (blocks.function(code), code, (1.0,))
+        for code in (op.LOG, op.TANH, op.ATAN, op.ASIN, op.ACOS)
+    ),
 )
 
 
@@ -79,16 +90,18 @@ def multiply(site: Site) -> Form:
 
 
 def multiply_by_factor(site: Site) -> Form:
-    """a becomes a · b^p, for a block such as 1 − g or exp(g) − 1, at the power that is asked for."""
+    """a becomes a · b^p, for a block such as 1 − g or exp(g) − 1, at a promising power."""
     return _with_promising_factor(site, ())
 
 
 def swap_factor(site: Site) -> Form | None:
-    """a · f becomes a · b^p, where f is one of the term's brackets and functions, or all of them."""
+    """a · f becomes a · b^p, where f is one of the term's calls, or all of them."""
     calls = tuple(factor for factor in site.term.factors if isinstance(factor.base, Call))
     # A factor that changes sign cannot be made up for by one that does not.
     calls = tuple(f for f in calls if np.ptp(np.sign(site.values(Term(ONE, (f,))))) == 0)
-    return _with_promising_factor(site, site.one_of((calls, (site.one_of(calls),)))) if calls else None
+    return (
+        _with_promising_factor(site, site.one_of((calls, (site.one_of(calls),)))) if calls else None
+    )
 
 
 def _with_promising_factor(site: Site, instead_of: tuple[Factor, ...]) -> Form:
@@ -142,9 +155,13 @@ def change_function(site: Site) -> Form | None:
     plain = [t for t in inner[1:] if t.factors and all(isinstance(b, int) for b, _ in t.factors)]
     if not plain:
         return None
-    argument = raised(Term(ONE, site.one_of(plain).factors), Number(site.one_of((1, 1, 1, 1, -1, 0.5, 2))))
+    argument = raised(
+        Term(ONE, site.one_of(plain).factors), Number(site.one_of((1, 1, 1, 1, -1, 0.5, 2)))
+    )
     new = _any_shape(site, (argument,))
-    return new and _times(site, new, with_factor(site.term, place) if randint(site.rng, 4) else None)
+    return new and _times(
+        site, new, with_factor(site.term, place) if randint(site.rng, 4) else None
+    )
 
 
 def _any_shape(site: Site, argument: Form) -> Term | None:
@@ -177,7 +194,9 @@ def add_block(site: Site) -> Form | None:
     if site.number:
         return None
     shape, argument, amount = site.parent.draw(site.rng, WHOLE, ADDED)
-    return site.loosened(site.term, _LOOSE_HOST), site.loosened(shape(argument).scaled(amount), _LOOSE_BLOCK)
+    return site.loosened(site.term, _LOOSE_HOST), site.loosened(
+        shape(argument).scaled(amount), _LOOSE_BLOCK
+    )
 
 
 def add_constant(site: Site) -> Form:
@@ -260,7 +279,7 @@ def loosen(site: Site) -> Form:
 
 
 def linearise(site: Site) -> Form | None:
-    """A function becomes the start of its series: sin(g) becomes g, and cos(g) becomes 1 − g² / 2."""
+    """The start of a series: sin(g) becomes g, and cos(g) becomes 1 − g² / 2."""
     if (place := _place_of_call(site)) is None:
         return None
     base, power = site.term.factors[place]
@@ -291,8 +310,12 @@ def round_exponents(site: Site) -> Form | None:
 def simplifications(form: Form) -> Iterator[Form]:
     """The form with its exponents rounded, and without each term that finishing cannot drop."""
     for step in (1.0, 0.5):
-        def rounded(term: Term) -> Term:
-            factors = (Factor(b, Number(step * round(p.value / step)) if p.free else p) for b, p in term.factors)
+
+        def rounded(term: Term, step: float = step) -> Term:
+            factors = (
+                Factor(b, Number(step * round(p.value / step)) if p.free else p)
+                for b, p in term.factors
+            )
             return Term(term.coefficient, tuple(factors))
 
         yield each_term(form, rounded)
@@ -351,5 +374,7 @@ class Mover:
                 self.last = move.make.__name__
                 host = lambda term: site.loosened(term, _LOOSE_HOST)  # noqa: B023, E731
                 form = tidied(replaced(parent.form, parent.sites[number][0], terms, host))
-                return tidied(anchored(oriented(form, lambda inside: parent.values(inside).max() < 0)))
+                return tidied(
+                    anchored(oriented(form, lambda inside: parent.values(inside).max() < 0))
+                )
         return ()

@@ -50,12 +50,14 @@ class Pool:
         return float(self.errors[self.lengths <= length].min(initial=np.inf))
 
     def choose(self, rng: Rng) -> Member:
-        """One of the best within a random length. Short forms get most turns, as they lead on best."""
+        """One of the best within a random length. Short forms get most turns."""
         members = list(self.members.values())
         tired: Floats = self.lengths + _TIRING * np.array([member.n_moves for member in members])
         longest = min(tired[np.argmin(self.errors + self.lengths)], _LONGEST_PARENT) + _TIRING
         shortest = min(0.8 * longest, _SHORT_PARENT)
-        within = np.flatnonzero(tired <= max(tired.min(), log_uniform(rng, shortest, 1.2 * longest)))
+        within = np.flatnonzero(
+            tired <= max(tired.min(), log_uniform(rng, shortest, 1.2 * longest))
+        )
         order = within[np.argsort((self.errors + self.lengths)[within], kind="stable")]
         return members[order[int(log_uniform(rng, 1.0, 1.0 + min(_RUNNERS_UP, len(order)))) - 1]]
 

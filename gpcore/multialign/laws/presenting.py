@@ -33,7 +33,10 @@ def rounded(judge: Judge, judged: Judged) -> Form:
     fitting = Fitting(fit.form, data)
     if not fitting.fit():
         return fit.form
-    is_exact, deviation = judge.is_exact(judged), np.sqrt(data.variance(fit.squared_error, fit.n_free))
+    is_exact, deviation = (
+        judge.is_exact(judged),
+        np.sqrt(data.variance(fit.squared_error, fit.n_free)),
+    )
     allowed = max(_NEGLIGIBLE, EXACT * np.sqrt(len(data)) / deviation)
     with np.errstate(divide="ignore"):
         tolerances = (allowed / np.sqrt(np.diag(fitting.gram))).tolist()
@@ -98,7 +101,11 @@ def named(judge: Judge, form: Form) -> Named:
         else:
             nodes.append(float(node.value))
     nodes, names = with_ordinary_signs(nodes, judge.rows.columns), list(judge.rows.schema.names)
-    letter = next(c for c in ("c", "k", "p", "c_") if not any(n.startswith(c) and n[len(c):].isdigit() for n in names))
+    letter = next(
+        c
+        for c in ("c", "k", "p", "c_")
+        if not any(n.startswith(c) and n[len(c) :].isdigit() for n in names)
+    )
     shown, places, held = list(nodes), {}, set()
     for place, each in enumerate(nodes):
         if isinstance(each, _Parameter):

@@ -41,6 +41,7 @@ _WRONG = 1.3  # times the least squared error
 _JUDGED_PER_ROUND, _WORTH_JUDGING = 4, 12.0  # nats behind the best on the sample, at the most
 _JUDGED_ROWS_PER_ROUND = 1500  # so a small table has more of them judged
 _OTHER_NOISE = 0.15  # nats a row behind without a fit, within which the other model is fitted too
+_OTHER_NOISE_ANYWAY = 40.0  # nats, so that a small table always has both fitted
 
 
 class LawSearch:
@@ -77,7 +78,9 @@ class LawSearch:
         self._n_rounds += 1
         columns = self._data.seen.columns
         for form in suggested:
-            self._explore(freed(oriented(form, lambda inside: values_of(inside, columns).max() < 0)))
+            self._explore(
+                freed(oriented(form, lambda inside: values_of(inside, columns).max() < 0))
+            )
         for _ in range(n_moves if self._pool.members else 0):
             if uniform(rng) < _FROM_SIZES / self._n_rounds:
                 self._explore(self._mover.moved(rng, self._roots[randint(rng, len(self._roots))]))
@@ -109,7 +112,9 @@ class LawSearch:
         yield (constant := Term(Number(typical, free=True)),)
         if 0 < len(variables) <= min(len(rows) // _ROWS_PER_VARIABLE, 2 * _MOST_VARIABLES):
             sizes = abs(rows.columns).max(axis=1) * len(variables)
-            yield tidied((*(power_of(j).scaled(typical / sizes[j], True) for j in variables), constant))
+            yield tidied(
+                (*(power_of(j).scaled(typical / sizes[j], True) for j in variables), constant)
+            )
         if self._sizes:
             yield self._sizes
 
@@ -159,7 +164,9 @@ class LawSearch:
         if is_stale:
             assert self._library
             data = self._data
-            self._screening = Screening(data, self._library, self._library.shelves(data.seen.columns))
+            self._screening = Screening(
+                data, self._library, self._library.shelves(data.seen.columns)
+            )
             is_fitted = bool(self.rows.target.min() > 0 or self.rows.target.max() < 0)
             constant = (Term(Number(float(np.median(self.rows.target)) or self.rows.unit, True)),)
             self._roots = [Parent(constant, self._screening)]
@@ -216,7 +223,8 @@ class LawSearch:
         if fit.error_length > to_beat and parent and fit.form_length > parent.form_length:
             return
         if not self.judge.finishes:
-            return self._admit(fit)
+            self._admit(fit)
+            return
         behind = fit.error_length - self._pool.errors.min(initial=np.inf)
         if behind < len(data) / 2 * (_WRONG - 1):
             self._admit(closely := finished(fitting, fit))
@@ -256,5 +264,8 @@ class LawSearch:
             for proportional in self.proportional:
                 whole = best if best.noise == Noise(proportional) else None
                 behind = self.judge.error_length(best.nodes, proportional) - best.fit.error_length
-                if proportional == best.noise.proportional or behind < _OTHER_NOISE * len(self.rows) + SIZE:
+                if (
+                    proportional == best.noise.proportional
+                    or behind < _OTHER_NOISE * len(self.rows) + _OTHER_NOISE_ANYWAY
+                ):
                     self._record(self.judge.without_wild_rows(best.fit.form, proportional, whole))

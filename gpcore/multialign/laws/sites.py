@@ -70,7 +70,10 @@ class Parent:
         if kind == FACTORS:  # the best of each shape in turn
             chosen = best[(self._draws[key] - 1) % len(best)]
         else:
-            chosen = best[int(log_uniform(rng, 1.0, min(len(best), self._draws[key]) + 1.5)) % (len(best) + 1) - 1]
+            chosen = best[
+                int(log_uniform(rng, 1.0, min(len(best), self._draws[key]) + 1.5)) % (len(best) + 1)
+                - 1
+            ]
         return *shelf.blocks[chosen], float(amounts[chosen])
 
     def sensitivity(self, site: int) -> Floats:
@@ -91,7 +94,9 @@ class Parent:
     def _sensitivities(self) -> tuple[Floats, Floats]:
         return Fitting(self.form, self.screening.data, every_term=True).sensitivities()
 
-    def _rank(self, site: int, shelf: Shelf, is_factor: bool, instead_of: tuple[Factor, ...]) -> tuple[Ints, Floats]:
+    def _rank(
+        self, site: int, shelf: Shelf, is_factor: bool, instead_of: tuple[Factor, ...]
+    ) -> tuple[Ints, Floats]:
         """After the move every coefficient is refitted, and the exponents of the site's hosts."""
         (outputs, errors), data = self._sensitivities, self.screening.data
         path, own = self.sites[site]

@@ -82,7 +82,9 @@ class Writer(NamedTuple):
         tree = self.term(first)
         for term in others:
             subtract = term.coefficient.value < 0 and op.SUB in self.allowed
-            tree += [*self.term(term.scaled(-1.0)), op.SUB] if subtract else [*self.term(term), op.ADD]
+            tree += (
+                [*self.term(term.scaled(-1.0)), op.SUB] if subtract else [*self.term(term), op.ADD]
+            )
         return tree
 
     def term(self, term: Term) -> Written:
