@@ -50,9 +50,8 @@ def inlined(function: Function) -> Function:
 def non_allocating(function: Function) -> Function:
     """A helper that only kernels call, and that neither makes nor returns an array."""
     options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(
-        Function, numba.njit(error_model="numpy", **options, **NO_REFERENCE_COUNTS)(function)
-    )
+    options |= {"error_model": "numpy", **NO_REFERENCE_COUNTS}
+    return cast(Function, numba.njit(**options)(function))
 
 
 def switch(
