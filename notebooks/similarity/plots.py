@@ -50,7 +50,7 @@ def measures(columns: pd.DataFrame, target: pd.Series, scores: pd.DataFrame) -> 
     return figure
 
 
-def _axis(points: pd.DataFrame, column: str) -> tuple[Any, str]:
+def drawn_column(points: pd.DataFrame, column: str) -> tuple[Any, str]:
     """A column as it is drawn, and its label."""
     if column == "energy":
         return points[column] * 1e9, energy_label(points["energy_source"].iloc[0])
@@ -58,18 +58,18 @@ def _axis(points: pd.DataFrame, column: str) -> tuple[Any, str]:
     return points[column], name
 
 
-def _scatter(axes: Any, points: pd.DataFrame, x: str, y: str, **style: Any) -> Any:
-    (across, xlabel), (up, ylabel) = _axis(points, x), _axis(points, y)
+def scatter(axes: Any, points: pd.DataFrame, x: str, y: str, **style: Any) -> Any:
+    (across, xlabel), (up, ylabel) = drawn_column(points, x), drawn_column(points, y)
     axes.set(xlabel=xlabel, ylabel=ylabel)
     if x == "size":
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     return axes.scatter(across, up, **style)
 
 
-def _staircase(axes: Any, points: pd.DataFrame, x: str, **style: Any) -> None:
+def staircase(axes: Any, points: pd.DataFrame, x: str, **style: Any) -> None:
     """The best score to be had within each budget."""
     ordered = points.sort_values(x)
-    axes.step(_axis(ordered, x)[0], ordered["score"].cummax(), where="post", **style)
+    axes.step(drawn_column(ordered, x)[0], ordered["score"].cummax(), where="post", **style)
 
 
 def three_objectives(front: pd.DataFrame) -> Figure:
@@ -77,7 +77,9 @@ def three_objectives(front: pd.DataFrame) -> Figure:
     corner.set_title("All three objectives")
     corner.set_axis_off()
     space = corner.inset_axes((0, 0, 1, 1), projection="3d")
-    (x, xlabel), (y, ylabel), (z, zlabel) = (_axis(front, c) for c in ("energy", "size", "score"))
+    (x, xlabel), (y, ylabel), (z, zlabel) = (
+        drawn_column(front, c) for c in ("energy", "size", "score")
+    )
     shading = {"c": z, "cmap": "viridis", "edgecolors": "white", "linewidths": 0.5, "s": 45}
     space.stem(x, y, z, bottom=z.min(), linefmt="#bbbbbb", markerfmt=" ", basefmt=" ")
     space.scatter(x, y, z, depthshade=False, **shading)
@@ -88,7 +90,7 @@ def three_objectives(front: pd.DataFrame) -> Figure:
     space.view_init(20, -55)
     views = [("size", "score"), ("energy", "score"), ("size", "energy")]
     for axes, (across, up) in zip(sides, views, strict=True):
-        dots = _scatter(axes, front, across, up, **shading)
+        dots = scatter(axes, front, across, up, **shading)
         axes.set_title(f"{up.capitalize()} against {across}")
     figure.colorbar(dots, ax=sides[-1], label=zlabel)
     figure.suptitle("The formulas that no run of any optimiser improved on")
@@ -107,10 +109,10 @@ def fronts(
         own, top, known, every = (
             t[t["metric"] == metric] for t in (counted, best, exact, everyone)
         )
-        _scatter(axes, own, x, "score", s=12 * own["runs"], **faint)
+        scatter(axes, own, x, "score", s=12 * own["runs"], **faint)
         axes.scatter([], [], s=36, label="A run's point (area: number of runs)", **faint)
-        _scatter(axes, top, x, "score", label="Best of all its runs", **ringed)
-        _staircase(axes, known, x, color="black", linewidth=1, label="Exact front, small formulas")
+        scatter(axes, top, x, "score", label="Best of all its runs", **ringed)
+        staircase(axes, known, x, color="black", linewidth=1, label="Exact front, small formulas")
         low, high = every["score"].agg(["min", "max"])
         numbered: list[float] = []
         for _, point in own.nlargest(6, "runs").iterrows():
@@ -124,7 +126,7 @@ def fronts(
         if x == "size":
             axes.set_xlim(0, every["size"].max() + 1)
         else:  # one `exp` costs more than most whole formulas
-            low, high = _axis(every, x)[0].agg(["min", "max"])
+            low, high = drawn_column(every, x)[0].agg(["min", "max"])
             axes.set(xscale="log", xlim=(low / 1.3, high * 1.3))
             axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
             axes.xaxis.set_major_formatter("{x:g}")
@@ -137,12 +139,12 @@ def fronts(
 def choices(front: pd.DataFrame, picks: Mapping[str, Any]) -> Figure:
     figure, both = panels(2)
     for axes, x in zip(both, ("size", "energy"), strict=True):
-        _staircase(axes, front, x, color="#bbbbbb", zorder=1)
-        _scatter(axes, front, x, "score", s=16, color="#555555")
+        staircase(axes, front, x, color="#bbbbbb", zorder=1)
+        scatter(axes, front, x, "score", s=16, color="#555555")
         for i, (name, model) in enumerate(picks.items()):
             ring = {"s": 110 + 70 * i, "marker": "os^D"[i % 4], "edgecolors": PALETTE[i]}
             picked = front[front["model"] == model]
-            _scatter(axes, picked, x, "score", facecolors="none", lw=1.6, label=name, **ring)
+            scatter(axes, picked, x, "score", facecolors="none", lw=1.6, label=name, **ring)
         axes.margins(0.1)
         axes.set_title(f"Score against {x}")
     legend_below(figure)

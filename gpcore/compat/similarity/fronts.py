@@ -8,31 +8,10 @@ from matplotlib.ticker import MaxNLocator
 
 from gpcore.compat.claims import optional
 from gpcore.search.front import best_front, choose
-from gpcore.studies.similarity.paper import FIGURES, colour, energy_label, label
+from gpcore.studies.similarity.paper import FIGURES, colour, label
+from gpcore.studies.similarity.plots import drawn_column, scatter, staircase
 from gpcore.studies.similarity.study import Similarity
 from gpcore.study.plots import PALETTE, legend_below, panels
-
-
-def _axis(points: pd.DataFrame, column: str) -> tuple[Any, str]:
-    """A column as it is drawn, and its label."""
-    if column == "energy":
-        return points[column] * 1e9, energy_label(points["energy_source"].iloc[0])
-    name = "Size (nodes)" if column == "size" else f"{label(points['metric'].iloc[0])}, in sample"
-    return points[column], name
-
-
-def _scatter(axes: Any, points: pd.DataFrame, x: str, y: str, **style: Any) -> Any:
-    (across, xlabel), (up, ylabel) = _axis(points, x), _axis(points, y)
-    axes.set(xlabel=xlabel, ylabel=ylabel)
-    if x == "size":
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    return axes.scatter(across, up, **style)
-
-
-def _staircase(axes: Any, points: pd.DataFrame, x: str, **style: Any) -> None:
-    """The best score to be had within each budget."""
-    ordered = points.sort_values(x)
-    axes.step(_axis(ordered, x)[0], ordered["score"].cummax(), where="post", **style)
 
 
 def three_objectives(study: Similarity) -> Any:
@@ -41,7 +20,9 @@ def three_objectives(study: Similarity) -> Any:
     figure, (corner, *sides) = panels(4, size=(4.8, 3.9))
     corner.remove()
     space = figure.add_subplot(2, 2, 1, projection="3d")
-    (x, xlabel), (y, ylabel), (z, zlabel) = (_axis(front, c) for c in ("energy", "size", "score"))
+    (x, xlabel), (y, ylabel), (z, zlabel) = (
+        drawn_column(front, c) for c in ("energy", "size", "score")
+    )
     shading = {"c": z, "cmap": "viridis", "edgecolors": "white", "linewidths": 0.5, "s": 45}
     space.stem(x, y, z, bottom=z.min(), linefmt="#bbbbbb", markerfmt=" ", basefmt=" ")
     space.scatter(x, y, z, depthshade=False, **shading)
@@ -52,7 +33,7 @@ def three_objectives(study: Similarity) -> Any:
     space.view_init(20, -55)
     views = [("size", "score"), ("energy", "score"), ("size", "energy")]
     for axes, view in zip(sides, views, strict=True):
-        dots = _scatter(axes, front, *view, **shading)
+        dots = scatter(axes, front, *view, **shading)
     figure.colorbar(dots, ax=sides[-1], label=zlabel)
     figure.suptitle("The formulas that no run of any optimiser improved on")
     return study.report.figure("fig1_front", figure, front)
@@ -69,14 +50,14 @@ def of_optimiser(study: Similarity, optimiser: str) -> Any:
     exact_label = f"Exact: up to {study.exact_size} nodes, no constants"
     for axes, (x, metric) in zip(all_axes, product(("size", "energy"), metrics), strict=True):
         points, exact = numbers[numbers["metric"] == metric], study.points("exact", metric=metric)
-        _scatter(axes, points, x, "score", label="Every run's front", **faint)
-        _scatter(axes, best_front(points), x, "score", label="Best of all its runs", **ringed)
-        _staircase(axes, exact, x, color="black", linewidth=1.2, label=exact_label)
+        scatter(axes, points, x, "score", label="Every run's front", **faint)
+        scatter(axes, best_front(points), x, "score", label="Best of all its runs", **ringed)
+        staircase(axes, exact, x, color="black", linewidth=1.2, label=exact_label)
         # The same range for every optimiser. Formulas that are cheap but poor fall below it.
         everyone = study.points(metric=metric)
         low, high = exact["score"].iloc[0], max(everyone["score"].max(), exact["score"].max())
         axes.set_ylim(low - 0.25 * (high - low) - 1e-3, high + 0.08 * (high - low) + 1e-3)
-        axes.set_xlim(0, 1.05 * _axis(everyone, x)[0].max())
+        axes.set_xlim(0, 1.05 * drawn_column(everyone, x)[0].max())
     legend_below(figure, 3)
     figure.suptitle(f"{label(optimiser)}: the fronts of {study.parameters.runs} runs")
     name = f"fig{FIGURES[optimiser]}_{optimiser}" if optimiser in FIGURES else f"front_{optimiser}"
@@ -103,11 +84,11 @@ def choices(study: Similarity, front: pd.DataFrame, max_size: int, max_energy: f
     ring = {"s": 150, "facecolors": "none", "linewidths": 1.8}
     figure, both = panels(2)
     for axes, x in zip(both, ("size", "energy"), strict=True):
-        _staircase(axes, front, x, color="#bbbbbb", zorder=1)
-        _scatter(axes, front, x, "score", s=16, color="#555555")
+        staircase(axes, front, x, color="#bbbbbb", zorder=1)
+        scatter(axes, front, x, "score", s=16, color="#555555")
         for (name, model), marker, shade in zip(picks.items(), "os^D", PALETTE, strict=False):
             picked = front[front["model"] == model]
-            _scatter(axes, picked, x, "score", marker=marker, edgecolors=shade, label=name, **ring)
+            scatter(axes, picked, x, "score", marker=marker, edgecolors=shade, label=name, **ring)
         axes.margins(0.08)
     legend_below(figure)
     figure.suptitle("Four ways to pick from one front")
