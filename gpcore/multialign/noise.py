@@ -75,11 +75,15 @@ def may_be_proportional(rows: TrainingSet) -> bool:
     return bool(rows.target.all())
 
 
+def most_wild_rows(n_rows: int) -> int:
+    return min(1 + n_rows // _ROWS_PER_WILD_ROW, _MOST_WILD_ROWS)
+
+
 def wild_rows(errors: Floats, n_parameters: int, gap: float = _GAP) -> tuple[int, ...]:
     """The places of a few errors that stand far apart from all the rest."""
     sizes = np.nan_to_num(abs(errors), nan=1e150).clip(max=1e150)
     order = np.argsort(-sizes, kind="stable")
-    for count in range(min(1 + len(sizes) // _ROWS_PER_WILD_ROW, _MOST_WILD_ROWS), 0, -1):
+    for count in range(most_wild_rows(len(sizes)), 0, -1):
         rest, spare = sizes[order[count:]], len(sizes) - count - n_parameters
         if spare >= _FEWEST_SPARE_ROWS and (least := sizes[order[count - 1]]) > gap * rest[0]:
             deviations = -special.stdtrit(spare, _FALSE_ALARMS / (2 * len(sizes)))

@@ -10,14 +10,19 @@ from gpcore.engine.rng import Rng
 from gpcore.errors import InputError
 from gpcore.multialign.global_fit import best_fit
 from gpcore.multialign.named import Named, with_unlimited_exp
-from gpcore.multialign.noise import Noise, may_be_proportional, observations, wild_rows
+from gpcore.multialign.noise import (
+    Noise,
+    may_be_proportional,
+    most_wild_rows,
+    observations,
+    wild_rows,
+)
 from gpcore.multialign.parametric import Parametric
 from gpcore.search.training_set import TrainingSet
 
 _MANY_DECADES = 100  # the target's largest size over its least. Within it, the two fits are alike
 _CLEAR_ODDS = 1000  # the likelihood ratio that it takes to leave plain least squares
 _REFIT_EFFORT = 0.25  # of the first fit's, since a refit also starts from that one
-_ROWS_PER_SUSPECT, _MOST_SUSPECTS = 20, 20  # as many as `wild_rows` would ever name
 _EXACT = 1e-9  # of a value. Errors below it come from arithmetic, and tell nothing of the noise
 _ROUNDING = 1e-5  # of a value. Tables are often written to six digits, and that error is not wild
 
@@ -60,7 +65,7 @@ class Fitter(NamedTuple):
             return whole
         # A wild row drags a fit towards it, which hides it. So suspects are judged by a fit without
         # them. They are the rows fitted worst or, in case the fit is wrecked, the extreme targets.
-        n_suspects = min(1 + len(self.rows) // _ROWS_PER_SUSPECT, _MOST_SUSPECTS)
+        n_suspects = most_wild_rows(len(self.rows))
         worst = np.argsort(-abs(self._errors(whole)), kind="stable")[:n_suspects]
         target = observations(self.rows, noise).target
         extreme = wild_rows(target - np.median(target), 1)
