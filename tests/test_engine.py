@@ -6,17 +6,17 @@ import subprocess
 import sys
 from collections import Counter
 
+import numba
 import numpy as np
 import pytest
 from scipy import stats
 
+from gpcore.engine import linear, variation
 from gpcore.engine import operators as op
 from gpcore.engine import rng as random_numbers
-from gpcore.engine import variation
 from gpcore.engine.correlation import correlation
 from gpcore.engine.evaluator import evaluate, score_rows
 from gpcore.engine.forest import Forest, is_operator, join, reduce_tree, tree_depth
-from gpcore.engine.linear import gauss_jordan
 from gpcore.engine.program import program
 from gpcore.engine.reductions import argsort, dot, median
 
@@ -201,6 +201,7 @@ def test_mutation_takes_its_constants_from_its_own_primitives(constants):
 
 
 def test_gauss_jordan_solves_a_system_that_needs_pivoting():
+    gauss_jordan = numba.njit(lambda system: linear.gauss_jordan(system))  # Python cannot call it
     matrix = np.random.default_rng(0).normal(size=(5, 6))
     matrix[0, 0] = 0.0
     system = matrix.copy()

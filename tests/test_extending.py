@@ -16,7 +16,7 @@ OPERATOR, MUTATION, MUTATION_ROW = re.findall(r"```py\n(.*?)```", MANUAL, re.S)
 
 USE_BOTH = """
 import pickle, sys
-import numpy as np, sympy
+import numba, numpy as np, sympy
 import gpcore
 from gpcore.energy import model_energy
 from gpcore.engine import operators as op
@@ -40,7 +40,8 @@ assert model_energy(model) == model_energy(gpcore.parse("exp(x0)"))
 
 parent = gpcore.parse("sin(x0) + sin(sin(x0))").tree
 primitives = mutations.primitives_for([op.ADD, op.MUL, op.CODES["cube"]], x.T.copy(), 24)
-trees = list(mutations.with_mutants(seeded(0), primitives, parent, 0, 1, 2000).trees())
+with_mutants = numba.njit(lambda *arguments: mutations.with_mutants(*arguments))
+trees = list(with_mutants(seeded(0), primitives, parent, 0, parent.take([]), 2000).trees())
 assert trees.count([*parent.nodes(), *parent.nodes(), op.MUL]) > 15
 assert any(op.CODES["cube"] in tree for tree in trees)
 """

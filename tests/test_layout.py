@@ -63,10 +63,10 @@ def test_imports_point_one_way():
     assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} <= set(LAYER_OF)
 
 
-def test_numbas_internals_are_used_in_one_file():
+def test_numbas_internals_are_used_in_one_folder():
     private = re.compile(r"llvmlite|numba\.(core|extending|config|types)|\._defn|\.overloads")
     users = [name for name, path in SOURCES.items() if private.search(path.read_text("utf-8"))]
-    assert users == ["gpcore.engine.numba_internals"]
+    assert {name.rpartition(".")[0] for name in users} == {"gpcore.engine.numba_internals"}
 
 
 @pytest.mark.parametrize("study", study_names())

@@ -2,6 +2,7 @@
 
 import re
 
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,7 +16,8 @@ from gpcore.engine.reductions import rmse
 from gpcore.multialign import mutations
 from gpcore.multialign.blend import Regression
 from gpcore.multialign.ensemble.pruning import prune
-from gpcore.multialign.least_squares import errors_after_swaps, least_squares
+from gpcore.multialign.least_squares import least_squares
+from gpcore.multialign.swaps import errors_after_swaps
 from gpcore.studies.beyond.laws import RECOVERED, law_run
 
 
@@ -162,6 +164,11 @@ def test_no_fold_inherits_a_model_that_saw_its_validation_rows(change):
     assert search.history_["validation_share"].iloc[-1] > 0.75
 
 
+@numba.njit
+def with_mutants(*arguments):
+    return mutations.with_mutants(*arguments)  # which only compiled code can call
+
+
 def mutants_by(mutation, parent, operators=op.REPERTOIRE):
     """The distinct mutants, as text, when only this row of the table is used."""
     model = gpcore.parse(parent, columns=["a", "b"])
@@ -174,7 +181,7 @@ def mutants_by(mutation, parent, operators=op.REPERTOIRE):
         if mutation
         else primitives
     )
-    trees = mutations.with_mutants(random_numbers.seeded(0), only, model.tree, 0, 1, 400)
+    trees = with_mutants(random_numbers.seeded(0), only, model.tree, 0, model.tree.take([]), 400)
     assert evaluate(trees, columns).shape == (401, 20)
     return [gpcore.Model(trees.take([i]), np.ones(1), model.schema) for i in range(1, 401)]
 

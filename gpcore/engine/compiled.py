@@ -8,7 +8,13 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcore.engine.numba_internals import NO_REFERENCE_COUNTS, cached
+from gpcore.engine.numba_internals.cache import cached
+from gpcore.engine.numba_internals.compiler import (
+    NO_REFERENCE_COUNTS,
+    HelperCompiler,
+    KernelCompiler,
+    without_literals,
+)
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -28,27 +34,33 @@ def addressable(function: Function) -> Function:
 
 
 def _cached(function: Function, **options: Any) -> Function:
-    options |= {"nogil": True, "error_model": "numpy"}
-    return cast(Function, cached(numba.njit(**options)(function)))
+    options |= {"nogil": True, "error_model": "numpy", "pipeline_class": KernelCompiler}
+    return cast(Function, cached(without_literals(numba.njit(**options)(function))))
+
+
+def helper(function: Function, **options: Any) -> Function:
+    """A function that only kernels call. It compiles in a fraction of a kernel's time."""
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    compiled = numba.njit(pipeline_class=HelperCompiler, **options)(function)
+    return cast(Function, without_literals(compiled))
 
 
 def inlined(function: Function) -> Function:
     """A small helper that only kernels call. The compiler merges it into its caller's loop."""
-    options: dict[str, Any] = {"error_model": "numpy", "forceinline": True}
-    # Without the wrappers through which Python would call it, it compiles in half the time.
-    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(**options)(function))
+    return helper(function, forceinline=True)
 
 
 def non_allocating(function: Function) -> Function:
     """A helper that only kernels call, and that neither makes nor returns an array."""
-    options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    options |= {"error_model": "numpy", **NO_REFERENCE_COUNTS}
-    return cast(Function, numba.njit(**options)(function))
+    return helper(function, **NO_REFERENCE_COUNTS)
 
 
 def switch(
-    parameters: str, cases: Mapping[int, str], names: Mapping[str, Any], compiled: Any = inlined
+    parameters: str,
+    cases: Mapping[int, str],
+    names: Mapping[str, Any],
+    compiled: Any = inlined,
+    otherwise: str = "",
 ) -> Any:
     """A compiled function of `(case, *parameters)` that runs the source text of that case.
 
@@ -58,5 +70,6 @@ def switch(
     """
     branches = [f"if case == {case}:\n{indent(body, '    ')}\n" for case, body in cases.items()]
     namespace = {**names, "__name__": __name__}
-    exec(f"def run_case(case, {parameters}):\n{indent('el'.join(branches), '    ')}", namespace)
+    body = indent("el".join(branches) + otherwise, "    ")
+    exec(f"def run_case(case, {parameters}):\n{body}", namespace)
     return compiled(namespace["run_case"])

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from gpcore.engine import elementary
-from gpcore.engine.compiled import Codes, Floats, inlined, kernel, switch
+from gpcore.engine.compiled import Codes, Floats, helper, inlined, kernel, switch
 from gpcore.engine.forest import Forest
-from gpcore.engine.numba_internals import LANES
-from gpcore.engine.operators import FIRST_VARIABLE, OPERATORS, Operator
-from gpcore.engine.program import CODE, RESULT, STORE, A, B, C, Program, program
+from gpcore.engine.numba_internals.calls import without_copying
+from gpcore.engine.numba_internals.vectors import LANES, elementwise
+from gpcore.engine.operators import FIRST_VARIABLE, OPERATORS
+from gpcore.engine.program import CODE, RESULT, STORE, A, B, C, Program, compile_trees, program
 from gpcore.engine.reductions import add_squared_errors, error_sums, no_errors_yet
 from gpcore.engine.registry import LITERAL
 
@@ -58,24 +59,28 @@ def _checked_run(
     run(*compiled[:3], columns, start, stop, outputs, scoring)
 
 
-def _loop_source(operator: Operator) -> str:
-    """The loop that applies an operator to whole registers."""
-    loop = "for i in range(width):\n"
-    loop += "".join(f"    {x} = registers[{x}_at + i]\n" for x in "abc"[: operator.arity])
-    usual = f"{loop}    registers[result_at + i] = {operator.scalar}"
-    if not operator.exception:
-        return usual
-    condition, instead = operator.exception
+def _exception_source(condition: str, instead: str) -> str:
+    """Loops that mend an operator's rare results. The first one can be vectorised."""
+    loop = "for i in range(width):\n    a = registers[a_at + i]\n"
     return (
-        f"exceptions = 0\n{usual}\n    exceptions += {condition}\n"
+        f"exceptions = 0\n{loop}    exceptions += {condition}\n"
         f"if not exceptions:\n    return\n"
         f"{loop}    if {condition}:\n        registers[result_at + i] = {instead}"
     )
 
 
-_apply = switch(
-    "registers, a_at, b_at, c_at, result_at, width",
-    {code: _loop_source(operator) for code, operator in OPERATORS.items()},
+_apply = elementwise(
+    switch(
+        "a, b, c",
+        {code: f"return {operator.scalar}" for code, operator in OPERATORS.items()},
+        vars(elementary),
+        otherwise="return np.nan",
+    ),
+    max(OPERATORS) + 1,
+)
+_mend_exceptions = switch(
+    "registers, a_at, result_at, width",
+    {code: _exception_source(*o.exception) for code, o in OPERATORS.items() if o.exception},
     vars(elementary),
 )
 
@@ -117,7 +122,8 @@ def run(
             a_at, result_at = np.uint64(steps[step, A]) * width, result * width
             if np.uint32(code) < FIRST_VARIABLE:
                 b_at, c_at = np.uint64(steps[step, B]) * width, np.uint64(steps[step, C]) * width
-                _apply(code, registers, a_at, b_at, c_at, result_at, width)
+                _apply(code, registers, (a_at, b_at, c_at, result_at), block // LANES)
+                _mend_exceptions(code, registers, a_at, result_at, width)
             elif code == STORE and len(scoring):
                 add_squared_errors(registers, a_at, scoring, row, count, outputs, result)
             elif code == STORE:
@@ -133,3 +139,16 @@ def run(
                 value = _literal(steps, step) if code == LITERAL else constants[-1 - code]
                 for i in range(width):
                     registers[result_at + i] = value
+
+
+run_from_kernel, compile_from_kernel = without_copying(run), without_copying(compile_trees)
+
+
+@helper
+def evaluated(forest: Forest, bodies: Codes, columns: Floats) -> Floats:
+    """`evaluate`, for a kernel. `bodies` is `OWN.bodies`."""
+    steps, n_registers, _, _ = compile_from_kernel(forest.codes, forest.offsets, bodies)
+    n_rows = columns.shape[1]
+    outputs, no_scoring = np.empty((len(forest.offsets) - 1, n_rows)), np.empty((0, 0))
+    run_from_kernel(steps, n_registers, forest.constants, columns, 0, n_rows, outputs, no_scoring)
+    return outputs

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gpcore.engine.compiled import Floats, kernel
+from gpcore.engine.compiled import Floats, non_allocating
 
 
-@kernel
+@non_allocating
 def gauss_jordan(system: Floats) -> float:
     """Reduce the augmented matrix [A | b] to diagonal form, in place, with partial pivoting.
 

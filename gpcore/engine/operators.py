@@ -34,7 +34,7 @@ class Operator(NamedTuple):
     protected: bool = False  # whether `scalar` departs from the textbook anywhere
     symbol: str | None = None  # written between its operands
     precedence: int = ATOM
-    # A rare condition, and what to compute instead where it holds. Apart, `scalar` can vectorise.
+    # A rare condition on a, and what to compute where it holds. Apart, `scalar` can vectorise.
     exception: tuple[str, str] | None = None
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpcore.engine.compiled import Codes, Floats, Ints, inlined, kernel
+from gpcore.engine.compiled import Codes, Floats, Ints, helper, inlined, kernel
 from gpcore.engine.forest import Forest, arity
 from gpcore.engine.operators import FIRST_VARIABLE, OWN
 from gpcore.engine.registry import BODY_RESULT, FIRST_OWN, FIRST_SPARE, LITERAL, N_SPARE, N_STEPS
@@ -144,7 +144,7 @@ def _allocate_registers(steps: Codes) -> int:
     return n_registers
 
 
-@kernel
+@helper
 def _inline_bodies(steps: Codes, n_registers: int, bodies: Codes) -> tuple[Codes, int]:
     """The steps with each operator of one's own replaced by its body's, and their registers.
 

@@ -6,7 +6,13 @@ from typing import Any
 import numpy as np
 
 from gpcore.engine.compiled import Flags, Floats, Ints, inlined, kernel
-from gpcore.engine.numba_internals import LANES, sum_of_products, sum_of_squared_errors
+from gpcore.engine.numba_internals.vectors import (
+    LANES,
+    in_every_lane,
+    lanes_at,
+    put_lanes,
+    sum_of_lanes,
+)
 
 Offset = np.uint64
 
@@ -14,9 +20,11 @@ Offset = np.uint64
 @kernel
 def dot(left: Floats, right: Floats) -> float:
     """The dot product of two contiguous vectors."""
-    groups = len(left) // LANES
-    total = sum_of_products(groups, (left.ctypes.data, right.ctypes.data))
-    for i in range(np.uint64(groups * LANES), np.uint64(len(left))):
+    whole, totals = len(left) // LANES * LANES, in_every_lane(0.0)
+    for at in range(0, whole, LANES):
+        totals = totals + lanes_at(left, at) * lanes_at(right, at)
+    total = sum_of_lanes(totals)
+    for i in range(np.uint64(whole), np.uint64(len(left))):
         total += left[i] * right[i]
     return total
 
@@ -45,16 +53,14 @@ def add_squared_errors(
     `scoring` is the target and the error scale, and an error is (output − target) × scale. If every
     stretch but the last is of whole groups of `LANES`, the sum is exactly the `dot` of all errors.
     """
-    groups, size = count // np.uint64(LANES), np.uint64(outputs.itemsize)
-    target = scoring.ctypes.data + row * size
-    addresses = (
-        outputs.ctypes.data + at * size,
-        target,
-        target + np.uint64(scoring.strides[0]),
-        totals.ctypes.data + tree * np.uint64(totals.strides[0]),
-    )
-    total = sum_of_squared_errors(groups, addresses)
-    for i in range(groups * np.uint64(LANES), count):
+    whole, running = count - count % Offset(LANES), lanes_at(totals, (tree, 0))
+    for i in range(Offset(0), whole, Offset(LANES)):
+        target, scale = lanes_at(scoring, (0, row + i)), lanes_at(scoring, (1, row + i))
+        errors = (lanes_at(outputs, at + i) - target) * scale
+        running = running + errors * errors
+    put_lanes(totals, (tree, 0), running)
+    total = sum_of_lanes(running)
+    for i in range(whole, count):
         error = (outputs[at + i] - scoring[0, row + i]) * scoring[1, row + i]
         total += error * error
     totals[tree, LANES] = total

@@ -9,19 +9,16 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from gpcore.engine.compiled import Floats, Ints, kernel
-from gpcore.engine.elementary import exact_log, log
-from gpcore.engine.evaluator import evaluate
-from gpcore.engine.forest import Forest, join
+from gpcore.engine.compiled import Floats
+from gpcore.engine.elementary import exact_log
+from gpcore.engine.forest import Forest
 from gpcore.engine.reductions import dot
 from gpcore.engine.rng import Rng, log_uniform, randint, uniform
-from gpcore.multialign.blend import TERM_NODES, Blend, Regression, with_own_constants
-from gpcore.multialign.least_squares import errors_after_swaps
-from gpcore.multialign.mutations import Primitives, primitives_for, with_mutants
-from gpcore.multialign.ordinary import is_defined
+from gpcore.multialign.blend import Blend, Regression, with_own_constants
+from gpcore.multialign.mutations import Primitives, primitives_for
+from gpcore.multialign.neighbour import Allowed, neighbour
 from gpcore.search.training_set import TrainingSet
 
-BATCH = 128  # mutants a step: enough that the step's own Python is a small part of its time
 STEPS = 12  # an episode, which is about what it takes to regrow two dropped terms
 
 # What a term may be.
@@ -31,7 +28,6 @@ _FEWEST_ROWS = 10  # from which a term's variance may come, or it would memorise
 _NORMAL_KURTOSIS_BOUND = 4  # over the number of rows: in a small table, normal values must pass
 _TARGET_ALLOWANCE = 2  # a term may be this much more concentrated than a long-tailed target is
 _ROWS_PER_TERM = 3
-_MOST_REFUSALS = 4  # in one step, of mutants that divide by 0 or the like
 
 # How an episode perturbs its blend, as probabilities. Otherwise it climbs on from the blend itself.
 _DROP_ANY, _DROP_TWO = 0.6, 0.25  # the second is part of the first
@@ -47,7 +43,6 @@ _TOLERATED_NODES = 2  # a move may lose up to this many nodes' worth, to leave a
 # Rounding, as shares of the target's variance or of an error.
 EXACT = 1e-22  # the error of a perfect fit
 _RESOLUTION = 1e-13  # predicted errors are differences of sums, so below this they are all alike
-_SAME_ERROR = 1e-7  # a move that changes less is the same expression, spelt another way
 _IMPROVEMENT = 1e-9  # the least that earns a place on the front
 _LEAST_VARIANCE = 1e-280  # so that a constant target can be divided by
 
@@ -63,7 +58,7 @@ class LocalSearch:
         most_terms: int,
         domain: Floats | None = None,
     ) -> None:
-        self.domain = domain  # columns on which a term must need no protected operator
+        self.domain = np.empty((0, 0)) if domain is None else domain
         self.regression, self.primitives, self.n_fixed = regression, primitives, fixed.n_trees
         supported = max(1, len(regression.target) // _ROWS_PER_TERM)
         self.most_terms = fixed.n_trees + min(most_terms, supported)
@@ -120,7 +115,7 @@ class LocalSearch:
         """Episodes at limits between these sizes. Subtrees come from `donors`, or the front."""
         for _ in range(episodes):
             blends = donors or self.front
-            limit = min(largest, log_uniform(rng, smallest, _OVERSHOOT * largest))
+            limit = min(largest, log_uniform(rng, float(smallest), _OVERSHOOT * largest))
             self.episode(rng, int(limit), blends[randint(rng, len(blends))].terms)
 
     def episode(self, rng: Rng, limit: int, donor: Forest, restart: float = _RESTART) -> None:
@@ -148,33 +143,20 @@ class LocalSearch:
         regression, count = self.regression, current.terms.n_trees
         if not current.mse < np.inf:
             return self.front[0]
-        parents = join(current.terms, donor)
-        trees = with_mutants(rng, self.primitives, parents, self.n_fixed, count, BATCH)
-        candidates = Forest(trees.codes, trees.offsets[count:], trees.constants)
-        errors = errors_after_swaps(
-            evaluate(candidates, regression.columns),
-            regression.root_weights,
-            current.basis,
-            current.inverse,
-            current.coefficients,
-            current.residual,
+        limits = Allowed(
+            self.n_fixed,
+            count < self.most_terms,
+            limit - current.size,
             regression.least_novelty,
             regression.most_concentration,
+            self.domain,
         )
+        rows = regression.columns, regression.root_weights
         floor = _RESOLUTION * self.variance
-        ratios = np.maximum(errors, floor) / max(current.mse, floor)
-        room, may_add = limit - current.size, count < self.most_terms
-        for _ in range(_MOST_REFUSALS):
-            found, chosen = _best_move(ratios, trees.offsets, self.n_fixed, may_add, room, price)
-            if not found:
-                return current
-            new = chosen[chosen >= count]
-            if self.domain is None or is_defined(trees.take(new), self.domain):
-                break
-            ratios[new - count] = np.inf
-        else:
+        found, *terms = neighbour(rng, self.primitives, *rows, current, donor, limits, price, floor)
+        if not found:
             return current
-        trial = regression.fit(with_own_constants(trees, chosen))
+        trial = regression.fit(Forest(*terms))
         self.offer(trial)
         cost = exact_log(self.loss(trial) / self.loss(current)) + price * (
             trial.size - current.size
@@ -189,33 +171,3 @@ def regression_on(rows: TrainingSet) -> Regression:
     of_target = dot(squares, squares) / (dot(squares, np.ones(len(rows))) ** 2 or 1.0)
     limits = 1 / _FEWEST_ROWS, _NORMAL_KURTOSIS_BOUND / len(rows), _TARGET_ALLOWANCE * of_target
     return Regression(rows.columns, target, rows.weights, _LEAST_NOVELTY, max(limits))
-
-
-@kernel
-def _best_move(
-    ratios: Floats, offsets: Ints, n_fixed: int, may_add: bool, room: int, price: float
-) -> tuple[bool, Ints]:
-    """Whether any move is possible, and the trees kept by the one of least log error plus price.
-
-    `ratios` is laid out as `errors_after_swaps` is. The blend's trees come first in `offsets`.
-    """
-    n_candidates, count = ratios.shape[0] - 1, ratios.shape[1] - 1
-    least, best, place = np.inf, -1, -1
-    for c in range(n_candidates + 1):
-        added = offsets[count + c + 1] - offsets[count + c] + TERM_NODES if c < n_candidates else 0
-        for j in range(n_fixed, count + may_add):
-            growth = added - (offsets[j + 1] - offsets[j] + TERM_NODES if j < count else 0)
-            ratio = ratios[c, j]
-            is_new = growth < 0 or abs(ratio - 1) > _SAME_ERROR
-            possible = growth <= room and ratio < np.inf and is_new
-            if possible and 1.0 - 1.0 / ratio + price * growth < least:  # a bound spares most logs
-                cost = log(ratio) + price * growth
-                if cost < least:
-                    least, best, place = cost, c, j
-    chosen, end = np.empty(count + 1, np.int64), 0
-    for j in range(count + 1):
-        if j == place and best < n_candidates:
-            chosen[end], end = count + best, end + 1
-        elif j != place and j < count:
-            chosen[end], end = j, end + 1
-    return place >= 0, chosen[:end]

@@ -11,8 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from gpcore.engine import operators as op
-from gpcore.engine.compiled import Codes, Flags, Floats, Ints, kernel, non_allocating, switch
-from gpcore.engine.evaluator import evaluate
+from gpcore.engine.compiled import (
+    Codes,
+    Flags,
+    Floats,
+    Ints,
+    helper,
+    kernel,
+    non_allocating,
+    switch,
+)
+from gpcore.engine.evaluator import evaluated
 from gpcore.engine.forest import Forest, arity, copy_codes, subtree_start
 from gpcore.engine.rng import Rng, log_uniform, randint, uniform
 from gpcore.search.selection import spin
@@ -59,13 +68,19 @@ class Primitives(NamedTuple):
     sample: Floats  # a few rows of the data
     wheels: Floats  # running sums of the mutations' weights at an operator, variable and constant
     longest: int  # nodes in one expression
+    bodies: Codes  # of the operators of one's own
 
 
 class _Workspace(NamedTuple):
-    """What a mutation reads, and where it writes."""
+    """What a mutation reads, and where it writes. The first few are as in `Primitives`."""
 
+    operators: Codes
+    unary: Codes
+    binary: Codes
+    allowed: Flags
+    variables: Codes
+    sample: Floats
     rng: Rng
-    primitives: Primitives
     starts: Ints  # where the subtree of each node of the parents and donors starts
     values: Floats  # that subtree's outputs on the sample
     codes: Codes  # the parents and donors, and then the mutants
@@ -112,18 +127,18 @@ def _spread(values: Floats) -> float:
 @non_allocating
 def _put_operand(w: _Workspace) -> None:
     """A variable, now and then under one operator."""
-    _put(w, _one_of(w, w.primitives.variables))
+    _put(w, _one_of(w, w.variables))
     if uniform(w.rng) < _NESTED_OPERAND:
-        operator = _one_of(w, w.primitives.operators)
+        operator = _one_of(w, w.operators)
         if arity(operator) == 2:
-            _put(w, _one_of(w, w.primitives.variables))
+            _put(w, _one_of(w, w.variables))
         _put(w, operator)
 
 
 @non_allocating
 def _apply(w: _Workspace, operator: int, values: Floats) -> None:
     """Apply an operator, with any constants, to the subtree just written, which takes `values`."""
-    rng, allowed = w.rng, w.primitives.allowed
+    rng, allowed = w.rng, w.allowed
     constant = values[randint(rng, len(values))]  # by default, a point between two of the values
     constant += (values[randint(rng, len(values))] - constant) * uniform(rng)
     if arity(operator) == 2:
@@ -149,9 +164,9 @@ def _apply(w: _Workspace, operator: int, values: Floats) -> None:
 
 @non_allocating
 def _put_function_of_variable(w: _Workspace, operator: int) -> None:
-    variable = _one_of(w, w.primitives.variables)
+    variable = _one_of(w, w.variables)
     _put(w, variable)
-    _apply(w, operator, w.primitives.sample[variable - op.FIRST_VARIABLE])
+    _apply(w, operator, w.sample[variable - op.FIRST_VARIABLE])
 
 
 @non_allocating
@@ -169,9 +184,9 @@ def _combine(w: _Workspace, node: int, operator: int, other_start: int) -> None:
 @non_allocating
 def new_expression(w: _Workspace, node: int) -> None:
     """Nothing of the parent: x, sin(2.1 x) or x · y."""
-    operator = _one_of(w, w.primitives.operators)
+    operator = _one_of(w, w.operators)
     if uniform(w.rng) < _BARE_VARIABLE:
-        _put(w, _one_of(w, w.primitives.variables))
+        _put(w, _one_of(w, w.variables))
     elif arity(operator) == 1 or uniform(w.rng) < _WITH_CONSTANT:
         _put_function_of_variable(w, operator)
     else:
@@ -197,7 +212,7 @@ def delete_operator(w: _Workspace, node: int) -> None:
 def change_operator(w: _Workspace, node: int) -> None:
     """a · b becomes a / b."""
     _copy(w, w.starts[node], node)
-    _put(w, _one_of(w, w.primitives.binary if arity(w.codes[node]) == 2 else w.primitives.unary))
+    _put(w, _one_of(w, w.binary if arity(w.codes[node]) == 2 else w.unary))
 
 
 @non_allocating
@@ -223,14 +238,14 @@ def crossover(w: _Workspace, node: int) -> None:
 def apply_function(w: _Workspace, node: int) -> None:
     """a becomes sqrt(a), log(a − 3.2) or sin(2.1 a)."""
     _copy_subtree(w, node)
-    _apply(w, _one_of(w, w.primitives.unary), w.values[node])
+    _apply(w, _one_of(w, w.unary), w.values[node])
 
 
 @non_allocating
 def combine_with_constant(w: _Workspace, node: int) -> None:
     """a becomes a + 1 or max(a, 3.2)."""
     _copy_subtree(w, node)
-    _apply(w, _one_of(w, w.primitives.binary), w.values[node])
+    _apply(w, _one_of(w, w.binary), w.values[node])
 
 
 @non_allocating
@@ -238,7 +253,7 @@ def combine_with_variable(w: _Workspace, node: int) -> None:
     """a becomes a · x."""
     start = w.ends[0]
     _put_operand(w)
-    _combine(w, node, _one_of(w, w.primitives.binary), start)
+    _combine(w, node, _one_of(w, w.binary), start)
 
 
 @non_allocating
@@ -246,18 +261,18 @@ def combine_with_subtree(w: _Workspace, node: int) -> None:
     """a becomes a · b, for any subtree b of the parents or the donors."""
     start = w.ends[0]
     _copy_subtree(w, randint(w.rng, len(w.starts)))
-    _combine(w, node, _one_of(w, w.primitives.binary), start)
+    _combine(w, node, _one_of(w, w.binary), start)
 
 
 @non_allocating
 def combine_with_scaled_variable(w: _Workspace, node: int) -> None:
     """a becomes a + 0.3 x, with x brought to a's scale, or a · (x + 1), where scale is no issue."""
-    start, operator = w.ends[0], _one_of(w, w.primitives.binary)
-    if operator in (op.MUL, op.DIV) or not w.primitives.allowed[op.MUL]:
-        _put_function_of_variable(w, _one_of(w, w.primitives.operators))
+    start, operator = w.ends[0], _one_of(w, w.binary)
+    if operator in (op.MUL, op.DIV) or not w.allowed[op.MUL]:
+        _put_function_of_variable(w, _one_of(w, w.operators))
     else:
-        variable = _one_of(w, w.primitives.variables)
-        ratio = _spread(w.values[node]) / _spread(w.primitives.sample[variable - op.FIRST_VARIABLE])
+        variable = _one_of(w, w.variables)
+        ratio = _spread(w.values[node]) / _spread(w.sample[variable - op.FIRST_VARIABLE])
         _put_constant(w, ratio * log_uniform(w.rng, *_RELATIVE_SPREADS))
         _put(w, variable)
         _put(w, op.MUL)
@@ -324,6 +339,7 @@ def primitives_for(operators: Iterable[int], columns: Floats, longest: int) -> P
         sample=columns[:, :_SAMPLE_ROWS].copy(),
         wheels=np.cumsum(weights, axis=0, dtype=float).T.copy(),
         longest=longest,
+        bodies=op.OWN.bodies,
     )
 
 
@@ -331,13 +347,54 @@ def _by_frequency(codes: list[int]) -> Codes:
     return np.array([code for code in codes for _ in range(_FREQUENCY.get(code, 1))], np.int32)
 
 
+@helper
 def with_mutants(
-    rng: Rng, primitives: Primitives, trees: Forest, first: int, stop: int, count: int
+    rng: Rng, primitives: Primitives, terms: Forest, n_fixed: int, donor: Forest, count: int
 ) -> Forest:
-    """`trees`, and then `count` mutants. Trees `first` to `stop` are parents, later ones donors."""
-    starts, subtrees = all_subtrees(trees)
-    values = evaluate(subtrees, primitives.sample)
-    return Forest(*_mutate(rng, primitives, trees, starts, values, first, stop, count))
+    """The terms, the donor's, and then `count` mutants. The first `n_fixed` terms have none."""
+    stop, n_codes = len(terms.offsets) - 1, len(terms.codes) + len(donor.codes)
+    n_trees, n_constants = (
+        stop + len(donor.offsets) - 1,
+        len(terms.constants) + len(donor.constants),
+    )
+    capacity = count * primitives.longest + _MOST_COPIES * (n_codes + _MOST_NEW_NODES)
+    codes, constants = np.empty(n_codes + capacity, np.int32), np.empty(n_constants + capacity)
+    offsets, ends = np.empty(n_trees + count + 1, np.int64), np.zeros(2, np.int64)
+    for trees, place in ((terms, 0), (donor, stop)):
+        for i in range(len(trees.offsets)):
+            offsets[place + i] = ends[0] + trees.offsets[i]
+        for code in trees.codes:
+            codes[ends[0]] = code - ends[1] * (code < 0)
+            ends[0] += 1
+        for constant in trees.constants:
+            constants[ends[1]] = constant
+            ends[1] += 1
+    starts, subtrees, bounds = _subtrees(codes[:n_codes])
+    values = evaluated(Forest(subtrees, bounds, constants), primitives.bodies, primitives.sample)
+    w, made = _Workspace(*primitives[:6], rng, starts, values, codes, constants, ends), n_trees
+    while made < n_trees + count:
+        mutation, node, parent_start, parent_stop = _NEW_EXPRESSION, 0, 0, 0
+        if stop > n_fixed:  # an empty blend has no parent to offer
+            last = n_trees if uniform(rng) < _DONOR_AS_PARENT else stop
+            parent = n_fixed + randint(rng, last - n_fixed)
+            parent_start, parent_stop = offsets[parent], offsets[parent + 1]
+            node = parent_stop - 1
+            if uniform(rng) >= _AT_ROOT:
+                node = parent_start + randint(rng, parent_stop - parent_start)
+            kind = 0 if arity(codes[node]) else 1 if codes[node] >= 0 else 2
+            mutation = spin(rng, primitives.wheels[kind])
+        n_constants = ends[1]
+        if not _REPLACES_PARENT[mutation]:
+            _copy(w, parent_start, starts[node])
+        _write(mutation, w, node)
+        if not _REPLACES_PARENT[mutation]:
+            _copy(w, node + 1, parent_stop)
+        if ends[0] - offsets[made] <= primitives.longest:
+            made += 1
+            offsets[made] = ends[0]
+        else:  # too long, so it is taken back
+            ends[0], ends[1] = offsets[made], n_constants
+    return Forest(codes[: ends[0]], offsets, constants[: ends[1]])
 
 
 def all_subtrees(trees: Forest) -> tuple[Ints, Forest]:
@@ -356,49 +413,3 @@ def _subtrees(codes: Codes) -> tuple[Ints, Codes, Ints]:
     for node in range(len(codes)):
         copy_codes(codes, starts[node], node + 1, subtrees, ends[node])
     return starts, subtrees, ends
-
-
-@kernel
-def _mutate(
-    rng: Rng,
-    primitives: Primitives,
-    trees: Forest,
-    starts: Ints,
-    values: Floats,
-    first: int,
-    stop: int,
-    count: int,
-) -> tuple[Codes, Ints, Floats]:
-    n_trees, n_codes, n_constants = len(trees.offsets) - 1, len(trees.codes), len(trees.constants)
-    capacity = count * primitives.longest + _MOST_COPIES * (n_codes + _MOST_NEW_NODES)
-    codes, constants = np.empty(n_codes + capacity, np.int32), np.empty(n_constants + capacity)
-    offsets, ends = np.empty(n_trees + count + 1, np.int64), np.empty(2, np.int64)
-    ends[0], ends[1] = copy_codes(trees.codes, 0, n_codes, codes, 0), n_constants
-    for i in range(n_constants):
-        constants[i] = trees.constants[i]
-    for i in range(n_trees + 1):
-        offsets[i] = trees.offsets[i]
-    w, made = _Workspace(rng, primitives, starts, values, codes, constants, ends), n_trees
-    while made < n_trees + count:
-        mutation, node, parent_start, parent_stop = _NEW_EXPRESSION, 0, 0, 0
-        if stop > first:  # an empty blend has no parent to offer
-            last = n_trees if uniform(rng) < _DONOR_AS_PARENT else stop
-            parent = first + randint(rng, last - first)
-            parent_start, parent_stop = offsets[parent], offsets[parent + 1]
-            node = parent_stop - 1
-            if uniform(rng) >= _AT_ROOT:
-                node = parent_start + randint(rng, parent_stop - parent_start)
-            kind = 0 if arity(codes[node]) else 1 if codes[node] >= 0 else 2
-            mutation = spin(rng, primitives.wheels[kind])
-        n_constants = ends[1]
-        if not _REPLACES_PARENT[mutation]:
-            _copy(w, parent_start, starts[node])
-        _write(mutation, w, node)
-        if not _REPLACES_PARENT[mutation]:
-            _copy(w, node + 1, parent_stop)
-        if ends[0] - offsets[made] <= primitives.longest:
-            made += 1
-            offsets[made] = ends[0]
-        else:  # too long, so it is taken back
-            ends[0], ends[1] = offsets[made], n_constants
-    return codes[: ends[0]], offsets, constants[: ends[1]]

@@ -9,36 +9,57 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpcore.engine import operators as op
-from gpcore.engine.compiled import Floats
+from gpcore.engine.compiled import Codes, Floats, kernel, non_allocating
 from gpcore.engine.elementary import EXP_LIMIT
-from gpcore.engine.evaluator import evaluate
-from gpcore.engine.forest import Forest, Node, is_operator
+from gpcore.engine.evaluator import evaluate, evaluated
+from gpcore.engine.forest import Forest, Node, is_operator, subtree_start
 from gpcore.multialign.mutations import all_subtrees
 
 _ZERO_IS_BARRED = op.DIV, op.CODES["div_or_numerator"], op.LOG
 _NEEDS_POSITIVE = op.SQRT, op.LOG, op.POW
-_MAY_FAIL = frozenset((*_ZERO_IS_BARRED, op.EXP, op.ASIN, op.ACOS, op.POW))
+_MAY_FAIL = np.isin(
+    np.arange(op.FIRST_VARIABLE), [*_ZERO_IS_BARRED, op.EXP, op.ASIN, op.ACOS, op.POW]
+)
 
 
 def is_defined(trees: Forest, columns: Floats) -> bool:
     """Whether they are, on these rows, once `with_ordinary_signs` has been at them."""
-    codes = trees.codes.tolist()
-    roots = [place for place, code in enumerate(codes) if code in _MAY_FAIL]
-    if not roots:
-        return True
-    starts, subtrees = all_subtrees(trees)
-    last_operands = evaluate(subtrees.take([root - 1 for root in roots]), columns)
-    for root, last in zip(roots, last_operands, strict=True):
-        if codes[root] == op.POW:
-            base = evaluate(subtrees.take([starts[root - 1] - 1]), columns)[0]
-            fails = ((base == 0) & (last < 0)).any()
-        elif codes[root] in _ZERO_IS_BARRED:
-            fails = not last.all()
-        else:
-            fails = last.max() > EXP_LIMIT if codes[root] == op.EXP else abs(last).max() > 1
-        if fails:
+    return needs_no_protection(trees.codes, trees.constants, op.OWN.bodies, columns)
+
+
+@kernel
+def needs_no_protection(codes: Codes, constants: Floats, bodies: Codes, columns: Floats) -> bool:
+    """`is_defined`, for a kernel."""
+    ends = np.empty(3, np.int64)
+    for root in range(len(codes)):
+        code = codes[root]
+        if not (0 <= code < op.FIRST_VARIABLE and _MAY_FAIL[code]):
+            continue
+        ends[2], ends[1] = root, subtree_start(codes, root - 1)
+        ends[0] = subtree_start(codes, ends[1] - 1) if code == op.POW else ends[1]
+        wanted = ends[0 if code == op.POW else 1 :]  # the last operand, and a power's base
+        operands = evaluated(Forest(codes, wanted, constants), bodies, columns)
+        if _fails(code, operands[0], operands[-1]):
             return False
     return True
+
+
+@non_allocating
+def _fails(code: int, first: Floats, last: Floats) -> bool:
+    """Whether the operator is outside its domain on any row, given its first and last operands."""
+    n_outside = n_undefined = 0
+    if code == op.POW:
+        for i in range(len(last)):
+            n_outside += (first[i] == 0) & (last[i] < 0)
+    elif code == op.EXP or code == op.ASIN or code == op.ACOS:
+        low, high = (-np.inf, EXP_LIMIT) if code == op.EXP else (-1.0, 1.0)
+        for i in range(len(last)):
+            n_outside += (last[i] < low) | (last[i] > high)
+            n_undefined += last[i] != last[i]
+    else:
+        for i in range(len(last)):
+            n_outside += last[i] == 0
+    return n_outside > 0 and not n_undefined  # a formula that gives NaN is refused for its error
 
 
 def with_ordinary_signs(nodes: Sequence[Node], columns: Floats) -> list[Node]:

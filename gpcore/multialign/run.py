@@ -101,6 +101,7 @@ class Run:
         self.judge = (
             self._judge_of(rows.sample(REFIT_ROWS)) if len(rows) > _JUDGED_ROWS else self.laws.judge
         )
+        self._n_judged = self._n_independent(len(self.judge.rows))
         self._suggested: set[bytes] = set()
         self._assessed: Judged | None = None
         self._best: Judged | None = None  # the law search's, on all the rows
@@ -189,7 +190,7 @@ class Run:
         # A form was fitted by least squares, and knows nothing of levels.
         if (
             is_shorter
-            and n_numbers < self._n_independent(len(self.judge.rows))
+            and n_numbers < self._n_judged
             and self.approximation is self.blends
             and not self._blends_lead(best, n_numbers, significance=0.0)
         ):
@@ -287,9 +288,8 @@ class Run:
             best = self.judge.without_wild_rows(found.fit.form, found.noise.proportional)
         self._best = best = best and self.judge.with_measured_scale(best)
         self._has_pattern = bool(best and verdict.has_pattern(self.judge, best))
-        n_rows = self._n_independent(len(self.judge.rows))
         self._is_lawlike = bool(
-            best and verdict.is_lawlike(self.judge, best, self._has_pattern, n_rows)
+            best and verdict.is_lawlike(self.judge, best, self._has_pattern, self._n_judged)
         )
 
     def _seeks_law(self, n_done: int) -> bool:
@@ -327,7 +327,7 @@ class Run:
         if theirs is None:
             return False
         ours = self.approximation.losses(outputs(judged.nodes, rows.columns))
-        optimism = _optimism(self._n_independent(len(self.judge.rows)), n_numbers)
+        optimism = _optimism(self._n_judged, n_numbers)
         tested = ~np.isnan(theirs)
         leads, weights = (ours * optimism - allowance * theirs)[tested], rows.weights[tested]
         weights /= dot(weights, np.ones(len(weights)))

@@ -4,6 +4,7 @@ The whole search is repeated on each fold. Refitting only the coefficients would
 of the overfitting lies in choosing the expressions.
 """
 
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -66,7 +67,8 @@ class Fold:
     def __init__(self, rows: TrainingSet, split: Split, search: LocalSearch) -> None:
         self.rows, self.held_out, self.search = rows, split.held_out, search
         self.guard = Guard(rows.take(split.train))
-        self._predictions: dict[int, tuple[Blend, Floats]] = {}
+        self.target = self.centred(rows.target)
+        self._predictions: dict[int, tuple[Blend, Floats]] = {}  # by the blend's size
 
     def centred(self, values: Floats) -> Floats:
         """Less the mean of this fold's training rows, and in a unit that is safe to square."""
@@ -75,13 +77,11 @@ class Fold:
     def predictions(self, size: int) -> Floats:
         """On every row, the centred predictions of the best blend within `size`."""
         blend = self.search.best_within(size)
-        if self._predictions.get(size, (None,))[0] is not blend:
+        if self._predictions.get(blend.size, (None,))[0] is not blend:
             model = self.guard.model(self.guard.terms(blend))
-            self._predictions[size] = (
-                blend,
-                self.centred(evaluate(model.tree, self.rows.columns)[0]),
-            )
-        return self._predictions[size][1]
+            outputs = evaluate(model.tree, self.rows.columns)[0]
+            self._predictions[blend.size] = blend, self.centred(outputs)
+        return self._predictions[blend.size][1]
 
 
 class CrossValidation:
@@ -99,6 +99,7 @@ class CrossValidation:
         self.rows, self.may_average = rows, may_average
         self.sizes = candidate_sizes(largest)
         self.choice, self.estimates = Choice(largest), dict.fromkeys(self.sizes, _UNTESTED)
+        self._estimated: dict[int, tuple[list[Floats], Estimate]] = {}  # with their predictions
         splits, self.fold_of_row = folding.splits(rows, saved.fold_of_row if saved else {})
         self.folds = [Fold(rows, split, search_of(rows.take(split.train))) for split in splits]
         if saved and keeps_folds(saved.fold_of_row, self.fold_of_row):
@@ -123,11 +124,17 @@ class CrossValidation:
         """From the held-out rows of all the folds together."""
         if not self.folds:
             return _UNTESTED
+        each = [fold.predictions(size) for fold in self.folds]
+        earlier = self._estimated.get(size)
+        if not (earlier and all(map(operator.is_, each, earlier[0]))):
+            self._estimated[size] = each, self._estimate_from(each)
+        return self._estimated[size][1]
+
+    def _estimate_from(self, each: list[Floats]) -> Estimate:
         weights = self.rows.weights
         predicted_square = covariance = variance = 0.0
-        for fold in self.folds:
-            predicted, true = fold.predictions(size), fold.centred(self.rows.target)
-            held_out = weights * fold.held_out
+        for fold, predicted in zip(self.folds, each, strict=True):
+            true, held_out = fold.target, weights * fold.held_out
             predicted_square += dot(predicted * held_out, predicted)
             covariance += dot(predicted * held_out, true)
             variance += dot(true * held_out, true)
@@ -141,7 +148,6 @@ class CrossValidation:
 
         # The folds' mean has seen every row, so it cannot be scored directly. But it has the same
         # covariance with the target as they have, and only this share of their mean square.
-        each = [fold.predictions(size) for fold in self.folds]
         mean = sum(each[1:], each[0]) / len(each)
         kept = dot(mean * weights, mean) * len(each) / sum(dot(one * weights, one) for one in each)
         return Estimate(*shrunk(predicted_square), *shrunk(predicted_square * kept))
@@ -153,7 +159,7 @@ class CrossValidation:
         size, averaged = self.choice
         expected, errors = self.estimate(size), np.full(len(self.rows), np.nan)
         for fold in self.folds:
-            missed = fold.centred(self.rows.target) - expected.shrinkage * fold.predictions(size)
+            missed = fold.target - expected.shrinkage * fold.predictions(size)
             errors[fold.held_out] = missed[fold.held_out]
         return errors**2 * (expected.averaged_error / (expected.error or 1.0) if averaged else 1.0)
 

@@ -6,9 +6,8 @@ import numpy as np
 
 from gpcore.energy.costs import Costs
 from gpcore.engine.compiled import Codes, Floats, addressable
-from gpcore.engine.evaluator import run
+from gpcore.engine.evaluator import compile_from_kernel, run_from_kernel
 from gpcore.engine.operators import FIRST_VARIABLE, OWN
-from gpcore.engine.program import compile_trees
 from gpcore.pareto.accuracy import Target, loss, target
 from gpcore.pareto.genome import Genome, decode
 from gpcore.search.training_set import TrainingSet
@@ -48,8 +47,8 @@ def objectives(task: Task, genes: Floats) -> Floats:
         excess, error, energy = max(len(codes) - task.max_size, 0), np.nan, 0.0
         if not excess:
             ends[1] = len(codes)
-            steps, n_registers, _, _ = compile_trees(codes, ends, task.bodies)
-            run(steps, n_registers, constants, columns, ends[0], n_rows, outputs, no_scoring)
+            steps, n_registers, _, _ = compile_from_kernel(codes, ends, task.bodies)
+            run_from_kernel(steps, n_registers, constants, columns, 0, n_rows, outputs, no_scoring)
             error = loss(task.target, outputs[0])
         for code in codes:
             energy += task.costs[min(max(code, -1), FIRST_VARIABLE)]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-from gpcore.engine.numba_internals import is_returning_from_kernel
+from gpcore.engine.numba_internals.calls import is_returning_from_kernel
 
 
 @contextmanager

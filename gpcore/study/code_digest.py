@@ -28,7 +28,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpcore.engine.numba_internals import python_source_of
+from gpcore.engine.numba_internals.calls import python_source_of
 from gpcore.study.contents import contents
 
 _CALLED_BY_LIBRARIES = {"fit", "predict", "score", "transform", "get_params", "set_params"}

@@ -6,7 +6,8 @@ import numpy as np
 
 from gpcore.engine.compiled import Codes, Floats, Ints, inlined, kernel
 from gpcore.engine.elementary import exp, log
-from gpcore.engine.evaluator import run
+from gpcore.engine.evaluator import run_from_kernel
+from gpcore.engine.numba_internals.calls import without_copying
 from gpcore.engine.reductions import dot
 from gpcore.multialign.least_squares import damped_step
 
@@ -47,7 +48,7 @@ def minimise(
     jacobian, gram, gradient = np.empty((count, n)), np.zeros((count, count)), np.zeros(count)
     best, trial, least, damping = start.copy(), start.copy(), np.inf, _FIRST_DAMPING * _EASING
     for step in range(_MOST_STEPS):
-        total = sensitivities(problem, trial, outputs, errors)
+        total = _sensitivities(problem, trial, outputs, errors)
         if total < least:
             gain = log(least / total) if total else np.inf
             best, trial, least, damping = trial, best, total, damping / _EASING
@@ -92,7 +93,8 @@ def sensitivities(problem: Problem, constants: Floats, outputs: Floats, errors: 
     pool = np.empty(2 * n_constants)
     for i in range(n_constants):
         pool[i], pool[n_constants + i] = constants[i], constants[i] * (1.0 + NUDGE)
-    run(problem.steps, problem.n_registers, pool, problem.columns, 0, n, outputs, np.empty((0, 0)))
+    steps, n_registers, columns = problem.steps, problem.n_registers, problem.columns
+    run_from_kernel(steps, n_registers, pool, columns, 0, n, outputs, np.empty((0, 0)))
     predicted, slope, wrong_signs = outputs[0], problem.error_scale.copy(), 0
     if problem.sign:
         for i in range(n):
@@ -109,6 +111,9 @@ def sensitivities(problem: Problem, constants: Floats, outputs: Floats, errors: 
         predicted[i] = slope[i]
     total = dot(errors, errors)
     return total if total < np.inf and not wrong_signs else np.inf
+
+
+_sensitivities = without_copying(sensitivities)
 
 
 @inlined

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 
 from gpcore.engine.compiled import Floats
-from gpcore.engine.numba_internals import FunctionPointer
+from gpcore.engine.numba_internals.calls import FunctionPointer
 from gpcore.engine.rng import Rng
 from gpcore.errors import InputError
 from gpcore.search.settings import Probability

@@ -1,0 +1,112 @@
+"""Calls between kernels, and from Python to a kernel."""
+
+import copy
+import hashlib
+import importlib
+from functools import cache
+from traceback import walk_stack
+from types import FrameType
+from typing import Any, NamedTuple
+
+import numba
+from llvmlite import binding
+from numba.core import cgutils
+from numba.extending import intrinsic, typeof_impl
+
+
+class Callee(NamedTuple):
+    """A kernel, and the types that it is called with."""
+
+    module: str
+    name: str
+    types: tuple[Any, ...]
+
+    @property
+    def symbol(self) -> str:
+        """Its name in machine code. numba's own name for it differs from process to process."""
+        return "gpcore_" + hashlib.sha256(str(self).encode()).hexdigest()[:20]
+
+
+@cache
+def _linked() -> dict[Callee, Any]:
+    """What this process has linked. As a global, its contents would enter the store's keys."""
+    return {}
+
+
+def without_copying(kernel: Any) -> Any:
+    """How one kernel calls a large one: by its name, as C calls a function of a library.
+
+    numba would copy the callee into each caller, and optimise it again there, which takes seconds.
+    """
+
+    def typed(_: Any, *arguments: Any) -> Any:
+        types = tuple(map(numba.types.unliteral, arguments))
+        callee = Callee(kernel.py_func.__module__, kernel.py_func.__name__, types)
+        compiled = link(callee)
+        renamed = copy.copy(compiled.fndesc)
+        renamed.mangled_name = callee.symbol
+
+        def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            unpacked = cgutils.unpack_tuple(builder, values[0])
+            return context.call_internal(builder, renamed, compiled.signature, unpacked)
+
+        return compiled.signature.return_type(numba.types.StarArgTuple.from_types(types)), emit
+
+    return intrinsic(typed)
+
+
+def link(callee: Callee) -> Any:
+    """Compile it or load it, and tell the linker where it is. No caller can be loaded before."""
+    if callee not in _linked():
+        kernel = getattr(importlib.import_module(callee.module), callee.name)
+        kernel.compile(callee.types)
+        compiled = kernel.overloads[callee.types]
+        address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+        binding.add_symbol(callee.symbol, address)
+        _linked()[callee] = compiled
+    return _linked()[callee]
+
+
+def linked_from(machine_code: bytes) -> list[Callee]:
+    return [callee for callee in _linked() if callee.symbol.encode() in machine_code]
+
+
+class FunctionPointer(numba.types.CompileResultWAP):
+    """A kernel, as an argument of another kernel.
+
+    Passed in the usual way, a kernel is part of its caller's type, and numba cannot cache the
+    caller. Passed by address it can. The type is kept, since numba asks for it at every call.
+    """
+
+    def __init__(self, function: Any, *example_arguments: Any):
+        types = tuple(map(numba.typeof, example_arguments))
+        function.compile(types)
+        super().__init__(function.overloads[types])
+        self.type = numba.types.FunctionType(function.overloads[types].signature)
+
+
+@typeof_impl.register(FunctionPointer)
+def _type_of_pointer(pointer: FunctionPointer, _: Any) -> Any:
+    return pointer.type
+
+
+def is_returning_from_kernel(frame: FrameType | None) -> bool:
+    """Whether numba is turning a kernel's result into Python objects in this frame.
+
+    An exception that is raised there becomes a SystemError, so Ctrl-C has to wait.
+    """
+    modules = (caller.f_globals.get("__name__") for caller, _ in walk_stack(frame))
+    return "numba.core.serialize" in modules
+
+
+def python_source_of(compiled: Any) -> tuple[Any, ...] | None:
+    """The Python function behind a kernel or an intrinsic, and the options that it is built with.
+
+    The run store hashes these. An intrinsic has no public attribute for its function. A type is
+    known by its name, since it also holds a number that differs from process to process.
+    """
+    if isinstance(compiled, numba.types.Type):
+        return (compiled.name,)
+    if numba.extending.is_jitted(compiled):
+        return compiled.py_func, compiled.targetoptions
+    return (compiled._defn,) if isinstance(compiled, numba.core.extending._Intrinsic) else None
