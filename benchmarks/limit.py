@@ -15,6 +15,7 @@ from gpcore.engine.program import CODE, program
 
 INSTRUCTIONS = {ADD: "fadd", SUB: "fsub", MUL: "fmul", DIV: "fdiv"}
 LENGTH, LANES = 1024, 32  # three such arrays fill three quarters of a 32 kB first-level cache
+REPEATS = 20_000
 
 
 def ideal_loop(instruction):
@@ -49,14 +50,16 @@ def ideal_loop(instruction):
     return loop
 
 
-def least_seconds(work, tries=20):
-    return min(timed(work)[0] for _ in range(tries))
-
-
-def seconds_for_one(instruction, repeats=20_000):
+def ideal_work(instruction):
+    """A call that carries out REPEATS × LENGTH operations."""
     memory, loop = np.full(3 * LENGTH + 8, 1.5), ideal_loop(instruction)
     aligned = memory[-memory.ctypes.data // 8 % 8 :]
-    return least_seconds(lambda: loop(aligned.ctypes.data, repeats)) / (repeats * LENGTH)
+    return lambda: loop(aligned.ctypes.data, REPEATS)
+
+
+def least_seconds(works, turns=50):
+    """They take turns, so that a slow spell of the machine falls on all alike."""
+    return np.min([[timed(work)[0] for work in works] for _ in range(turns)], axis=0)
 
 
 def populations(X, y, operators):
@@ -66,18 +69,20 @@ def populations(X, y, operators):
 
 
 def evaluator():
-    ideal = {code: seconds_for_one(instruction) for code, instruction in INSTRUCTIONS.items()}
+    ideal = [ideal_work(instruction) for instruction in INSTRUCTIONS.values()]
     X, y = training("energy", 0)
     columns, scoring = X.T.copy(), np.array([y, np.ones(len(y))])
     for operators in (["add", "sub", "mul", "div"], ["add", "sub", "mul"]):
         programs = [program(trees) for trees in populations(X, y, operators)]
         codes = np.concatenate([each.steps[1:, CODE] for each in programs])
-        counts = {code: np.count_nonzero(codes == code) * len(y) for code in ideal}
-        limit, done = sum(counts[code] * ideal[code] for code in ideal), sum(counts.values())
-        ours = least_seconds(
-            lambda all=programs: [score_rows(each, columns, 0, len(y), scoring) for each in all]
-        )
-        rates = (f"{done / seconds / 1e9:.2f} G" for seconds in (ours, limit))
+        counts = np.array([np.count_nonzero(codes == code) * len(y) for code in INSTRUCTIONS])
+
+        def score(programs=programs):
+            return [score_rows(each, columns, 0, len(y), scoring) for each in programs]
+
+        ours, *loops = least_seconds([score, *ideal])
+        limit = counts @ loops / (REPEATS * LENGTH)
+        rates = (f"{counts.sum() / seconds / 1e9:.2f} G" for seconds in (ours, limit))
         yield ", ".join(operators), *rates, f"{limit / ours:.0%}"
 
 

@@ -153,10 +153,10 @@ class LocalSearch:
         )
         rows = regression.columns, regression.root_weights
         floor = _RESOLUTION * self.variance
-        found, *terms = neighbour(rng, self.primitives, *rows, current, donor, limits, price, floor)
-        if not found:
+        move = neighbour(rng, self.primitives, *rows, current, donor, limits, price, floor)
+        if not move[0]:
             return current
-        trial = regression.fit(Forest(*terms))
+        trial = regression.fit(Forest(*move[1:]))
         self.offer(trial)
         cost = exact_log(self.loss(trial) / self.loss(current)) + price * (
             trial.size - current.size

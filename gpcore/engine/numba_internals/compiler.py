@@ -15,8 +15,7 @@ NO_REFERENCE_COUNTS = {"_nrt": False}
 
 def without_literals(compiled: Any) -> Any:
     """A jitted function that is compiled once for f(0), f(1) and f(n), and not for each in turn."""
-    if numba.extending.is_jitted(compiled):
-        usual = compiled.get_call_template
+    if usual := getattr(compiled, "get_call_template", None):  # or numba is switched off
         compiled.get_call_template = lambda given, named: usual(
             tuple(map(numba.types.unliteral, given)), named
         )

@@ -11,7 +11,10 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+# numba's annotation has an intrinsic's callers pass its first argument, which only numba does.
+intrinsic: Any = numba.extending.intrinsic
 
 LANES = 16
 _WIDEST = 8  # numbers in the widest vectors that processors have
