@@ -71,7 +71,7 @@ def test_a_rare_level_is_shrunk_toward_the_default():
 
 def test_a_date_gives_a_weekly_rhythm_that_lasts():
     days = pd.Series(pd.date_range("2019-01-01", periods=1100))
-    truth = 50 - 20 * (days.dt.dayofweek > 4) + 6 * np.sin(2 * np.pi * days.dt.dayofyear / 365)
+    truth = 50 - 20 * (days.dt.day_of_week > 4) + 6 * np.sin(2 * np.pi * days.dt.day_of_year / 365)
     X, y = pd.DataFrame({"day": days}), truth + np.random.default_rng(3).normal(0, 2, 1100)
     search = gpcore.MultiAlign(**BRIEF).fit(X[:900], y[:900])
     assert rmse(search.predict(X[900:]), truth[900:]) < 0.7

@@ -4,6 +4,7 @@ import pickle
 import random
 import signal
 import threading
+import time
 import tracemalloc
 from itertools import count
 from types import SimpleNamespace
@@ -21,7 +22,7 @@ import gpcore
 from gpcore.engine.forest import tree_depth
 from gpcore.engine.operators import CODES
 from gpcore.engine.reductions import rmse
-from gpcore.search import training_set
+from gpcore.search import interrupts, training_set
 from gpcore.search.generation import Generation
 
 pytestmark = pytest.mark.filterwarnings(
@@ -396,6 +397,12 @@ def test_a_bad_setting_is_named(setting, value, smooth):
         gpcore.StandardGP(**{setting: value}).fit(*smooth)
 
 
+def test_a_subclass_can_restart_the_search(estimator, smooth):
+    n_generations, search = len(estimator.fit(*smooth).history_), estimator.search
+    estimator.search = lambda *given: (each for _ in range(2) for each in search(*given))
+    assert len(estimator.fit(*smooth).history_) == 2 * n_generations
+
+
 @pytest.mark.parametrize("delay", [0.001, 0.003, 0.007, 0.013, 0.02])
 def test_a_real_signal_ends_a_fit_wherever_it_lands(estimator, delay, smooth):
     search, alarm = estimator.search, threading.Timer(delay, signal.raise_signal, [signal.SIGINT])
@@ -409,3 +416,19 @@ def test_a_real_signal_ends_a_fit_wherever_it_lands(estimator, delay, smooth):
     estimator.search = endless
     assert estimator.fit(*smooth).stopped_ == "interrupt"
     assert np.isfinite(estimator.predict(smooth[0])).all()
+
+
+def test_a_signal_that_waited_for_a_kernel_interrupts_only_once(monkeypatch):
+    late, in_kernel = [], iter([True])
+    monkeypatch.setattr(interrupts, "is_returning_from_kernel", lambda _: next(in_kernel, False))
+    monkeypatch.setattr(interrupts._thread, "start_new_thread", lambda call, _: late.append(call))
+    n_interrupts = 0
+    with interrupts.interruptible() as check:
+        signal.raise_signal(signal.SIGINT)
+        for step in (check, *late):  # the thread that sends it again comes too late
+            try:
+                step()
+                time.sleep(0.01)
+            except KeyboardInterrupt:
+                n_interrupts += 1
+    assert (len(late), n_interrupts) == (1, 1)

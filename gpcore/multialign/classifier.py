@@ -84,7 +84,7 @@ class MultiAlignClassifier(ClassifierMixin, ValidatedSearch):
         n_classes = len(self.classes_)
         scored = [1] if n_classes == 2 else range(n_classes)
         limits = self._limits(clips=True)._replace(max_size=self.max_size // len(scored))
-        folding, searches = self.__dict__.pop("_folding"), []
+        folding, searches = self._folding, []
         for k, state in zip(scored, resume.state if resume else scored, strict=True):
             against_the_rest = replace(rows, target=(rows.target == k).astype(float))
             searches.append(TableSearch(against_the_rest, folding, limits, "log_loss", state))

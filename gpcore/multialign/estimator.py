@@ -95,12 +95,9 @@ class MultiAlign(Findings, ValidatedSearch):
         self, rows: TrainingSet, rng: Rng, resume: Checkpoint | None
     ) -> Iterator[Generation]:
         clips_blends, clips_laws = bool(self.clip), self.clip != "auto" and bool(self.clip)
-        loss, folding = (
-            None if self.loss == "auto" else self.loss,
-            self.__dict__.pop("_folding"),
-        )
+        loss = None if self.loss == "auto" else self.loss
         limits, noises = self._limits(clips_blends), self._noise_models(rows)
-        run = Run(rows, folding, limits, loss, noises, clips_laws, self._parts)
+        run = Run(rows, self._folding, limits, loss, noises, clips_laws, self._parts)
         run.start(rng, self._guesses(), resume.state if resume else None)
         for number in generation_numbers(resume, self.generations):
             run.advance(rng, number)

@@ -76,7 +76,10 @@ class ValidatedSearch(Evolver):
         """
         if groups is not None:
             self._groups = groups
-        yield from super().evolve(X, y, sample_weight)
+        try:
+            yield from super().evolve(X, y, sample_weight)
+        finally:
+            self.__dict__.pop("_folding", None)  # it has a value for each row, and is not kept
 
     def _limits(self, clips: bool) -> Limits:
         operators = operator_codes(self.operators)
