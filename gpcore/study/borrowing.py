@@ -1,9 +1,8 @@
 """Using one notebook's cells in another, so that an analysis is written once and stays in sight."""
 
+import json
 from pathlib import Path
 from types import ModuleType
-
-import nbformat
 
 from gpcore.errors import InputError
 from gpcore.files import bundled
@@ -26,8 +25,9 @@ class Borrowed(ModuleType):
 def borrow(notebook: str) -> Borrowed:
     """Run the cells tagged `lent` of a notebook, by its path under notebooks/ or from here."""
     ours = bundled("notebooks", notebook)
-    cells = nbformat.read(ours if ours.is_file() else Path(notebook), as_version=4).cells
-    lent = [cell.source for cell in cells if TAG in cell.metadata.get("tags", [])]
+    # nbformat would take over a second to import, in every notebook that borrows.
+    cells = json.loads((ours if ours.is_file() else Path(notebook)).read_bytes())["cells"]
+    lent = ["".join(cell["source"]) for cell in cells if TAG in cell["metadata"].get("tags", [])]
     if not lent:
         raise InputError(f"{notebook} has no cell with the tag {TAG!r}.")
     borrowed = Borrowed(notebook)

@@ -1,7 +1,6 @@
 """Ending a worker or a notebook's kernel when the process that started it is gone."""
 
 import os
-import sys
 import threading
 import time
 from contextlib import suppress
@@ -21,12 +20,3 @@ def follow_parent(parent: int) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
-
-
-def load_ipython_extension(shell: object) -> None:
-    """ipykernel's own watch can miss a parent that died while the kernel was starting.
-
-    On Windows it cannot: there the variable holds a handle to the parent, on which it waits.
-    """
-    if sys.platform != "win32":
-        follow_parent(int(os.environ["JPY_PARENT_PID"]))

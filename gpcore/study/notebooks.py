@@ -13,7 +13,7 @@ from typing import Any
 import nbformat
 import papermill
 
-from gpcore.study import lifeline
+from gpcore.study import batch_kernel
 
 
 def execute(
@@ -75,7 +75,7 @@ def _tidied(notebook: Any) -> Any:
 def _own_kernel(environment: Mapping[str, str]) -> Iterator[None]:
     """The user's own `python3` kernel may belong to another environment, so ours goes first."""
     launch = [sys.executable, "-m", "ipykernel_launcher", "--log-level=CRITICAL"]
-    launch += [f"--ext={lifeline.__name__}", "--HistoryManager.enabled=False"]
+    launch += [f"--ext={batch_kernel.__name__}", "--HistoryManager.enabled=False"]
     spec = {
         "argv": [*launch, "-f", "{connection_file}"],
         "display_name": "Python 3",
