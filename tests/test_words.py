@@ -98,6 +98,10 @@ def test_a_noun_is_not_the_plural_of_another(word, other):
     assert measures(word, other, ["path"])["path"] < 0.3
 
 
+def test_words_that_share_nothing_have_a_zero_without_a_sign():
+    assert str(measures("idea", "dog", ["lin"])) == "{'lin': 0.0}"
+
+
 @pytest.mark.parametrize("word", ["beagle", "entity", "thing", "bank", "person", "cello", "Paris"])
 def test_a_word_is_wholly_like_itself(word):
     names = ["jcn", "jcn_distance", "lch", "lin", "path", "wup", "wpath", "gloss"]

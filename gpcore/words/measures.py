@@ -51,7 +51,8 @@ def measures(first: str, second: str, names: Iterable[str] = PAPER_MEASURES) -> 
         if name not in NAMES:
             raise unknown("measure", name, NAMES)
         value = cosine(first, second) if name == EMBEDDING else MEASURES[name](left, right)
-        found[name] = round(value, 10)  # the last bits follow the C library
+        # The last bits follow the C library. Adding 0 turns NLTK's -0.0 into 0.0.
+        found[name] = round(value, 10) + 0.0
     return found
 
 
