@@ -42,8 +42,8 @@ def exporting(method, factor):
 
 
 def cost(work):
-    """CPU seconds and peak bytes. Counting the bytes slows the work, so that is a second run."""
-    seconds = timed(work)[0]
+    """CPU seconds and peak bytes. Counting the bytes slows the work, so that is a run apart."""
+    seconds = min(timed(work)[0] for _ in range(3))
     tracemalloc.start()
     work()
     peak = tracemalloc.get_traced_memory()[1]

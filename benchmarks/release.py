@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
@@ -38,6 +39,12 @@ print(json.dumps(runs[1:]))
 FIRST_FIT = """
 import gpcore
 gpcore.MultiAlign(random_state=0).fit(*gpcore.datasets.load("concrete"))
+"""
+REPRODUCE = """
+import os, sys
+from gpcore.cli import main
+main(["reproduce", "--jobs", "1", "--out", sys.argv[1]])
+print(sum(os.times()[:4]))  # with the notebooks' kernels, which Windows does not count
 """
 
 
@@ -75,8 +82,12 @@ def row(work, now, earlier, note=""):
 
 
 def fits(method, name, n_seeds):
+    """The versions take three turns, and each seed's time is its median."""
     case = json.dumps([method, name, n_seeds])
-    now, earlier = both(lambda version: np.array(json.loads(python(version, "-c", FITS, case)[1])))
+    turns = [
+        both(lambda version: json.loads(python(version, "-c", FITS, case)[1])) for _ in range(3)
+    ]
+    now, earlier = np.median(turns, axis=0)
     errors = np.exp(np.log(now[:, 1] / earlier[:, 1]).mean())
     return row(f"{method}, {name}", now[:, 0].mean(), earlier[:, 0].mean(), f"{errors:.3f}")
 
@@ -113,14 +124,15 @@ def commands():
 
 
 def papers():
-    """Both papers from an empty store on all cores, with the kernels already compiled."""
+    """CPU time from an empty store, with compiling. The versions run at once, on a core each."""
 
     def reproduce(version):
-        command = "-m", "gpcore", "reproduce", "--out"
-        python(version, *command, f"{version}-quick", "--quick")
-        return python(version, *command, f"{version}-results")[0]
+        printed = python(version, "-c", REPRODUCE, f"{version}-results", kernels="papers")[1]
+        return float(printed.split()[-1])
 
-    yield row("`gpcore reproduce`", *both(reproduce))
+    scratch()  # unpacked before the threads ask for it
+    with ThreadPoolExecutor() as threads:
+        yield row("`gpcore reproduce`", *threads.map(reproduce, ["now", "earlier"]))
 
 
 PARTS = [default_fits, commands, papers]
