@@ -37,13 +37,14 @@ def front_run(estimator: ParetoGP, train: Data, test: Data, seed: int) -> Result
     started = time.thread_time()
     fitted = seeded_copy(estimator, seed).fit(train.X, train.y)
     seconds, front = time.thread_time() - started, fitted.front_
-    best = front[front["model"] == fitted.model_].iloc[0]
+    points = _points(front)
+    best = points[list(front["model"]).index(fitted.model_)]
     outputs = _bare(fitted.model_).predict(test.X)
     held_out = correlation(estimator.metric, outputs, test.y)
     return {
-        **_points(best.to_frame().T.rename(columns={"score": "train_score"}))[0],
+        **{"train_score" if name == "score" else name: value for name, value in best.items()},
         "test_score": best["score"] if train.digest == test.digest else held_out,
-        "front": _points(front),
+        "front": points,
         "seconds": seconds,
     }
 
