@@ -6,18 +6,18 @@ test_size: 0.3
 methods: [multi_align, ensemble, stgp, gsgp, esagp2, align, nested_align, nested_align_50]
 baselines: [mean, ridge, forest]
 multi_generations: 25
-n_members: 40  # PrunedEnsemble's own default is 200, which takes five times as long
+n_members: 200
 population_size: 100
 generations: 200
 
 # Recovering laws. `laws` defaults to all 24.
-noise_levels: [0.0, 0.1]
+noise_levels: [0.0, 0.01, 0.1]
 law_rows: 300
-law_runs: 1
+law_runs: 2
 
 # The alignment paper's open choices. `choices` defaults to all 13.
-choice_runs: 15
-sweep_runs: 10
+choice_runs: 30
+sweep_runs: 30
 betas: [0, 25, 50, 100, 200]
 deltas: [0.0, 0.02, 0.1, 0.2]
 

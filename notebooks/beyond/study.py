@@ -50,6 +50,7 @@ CHOICES: dict[str, dict[str, Any]] = {
 }
 OTHER_NAMES = {"as published": "our choices"}  # which parameter files may use
 _NO_ESAGP_CLAIM = ("ppb", "energy")
+_NoiseLevel = Annotated[FiniteFloat, Field(ge=0)]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -67,16 +68,16 @@ class BeyondParameters(ComparisonParameters):
         "nested_align_50",
     )
     multi_generations: CountOrZero = 25
-    n_members: Count = 40
+    n_members: Count = 200
     population_size: Annotated[int, Field(ge=2, le=10**6)] = 100
     generations: CountOrZero = 200
     laws: Names = tuple(LAWS)
-    noise_levels: Annotated[Sequence[Annotated[FiniteFloat, Field(ge=0)]], *Listed] = (0.0, 0.1)
+    noise_levels: Annotated[Sequence[_NoiseLevel], *Listed] = (0.0, 0.01, 0.1)
     law_rows: Annotated[int, Field(ge=10, le=10**6)] = 300
-    law_runs: Count = 1
+    law_runs: Count = 2
     choices: Names = tuple(CHOICES)
-    choice_runs: Count = 15
-    sweep_runs: Count = 10
+    choice_runs: Count = 30
+    sweep_runs: Count = 30
     betas: Annotated[Sequence[CountOrZero], *Listed] = (0, 25, 50, 100, 200)
     deltas: Annotated[Sequence[DeltaK], *Listed] = (0.0, 0.02, 0.1, 0.2)
     budgets: Annotated[Sequence[Count], *Listed] = (1000, 7500, 25_000, 100_000)
