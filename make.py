@@ -19,7 +19,10 @@ JOBS = {}
 
 
 def job(extra="test", folder=CHECKOUT):
-    """Register a job that needs this extra of gpcore's, and that runs in this folder."""
+    """Register a job that needs this extra of gpcore's, and that runs in this folder.
+
+    An empty extra installs gpcore alone, and None installs nothing.
+    """
 
     def register(function):
         JOBS[function.__name__] = function, extra, folder
@@ -28,7 +31,7 @@ def job(extra="test", folder=CHECKOUT):
     return register
 
 
-@job(folder=Path.cwd())
+@job(extra="", folder=Path.cwd())
 def reproduce(*arguments):
     """Rerun both papers into results/. `reproduce alignment --quick` is a short trial."""
     python("-m", "gpcore", "reproduce", *arguments)
@@ -48,7 +51,7 @@ def lint():
     python("-m", "mypy")
 
 
-@job()
+@job(extra="")
 def lab(*arguments):
     """Open JupyterLab at the start page."""
     start = "--LabApp.default_url=/lab/tree/notebooks/00_start_here.ipynb"
@@ -66,7 +69,7 @@ def site(*arguments):
         shutil.copytree(pages, "site")
 
 
-@job()
+@job(extra="")
 def publish(out="results", *studies):
     """Copy results made at the papers' scale over notebooks/ and figures/."""
     python("scripts/publish.py", out, *studies)
@@ -167,10 +170,10 @@ def set_up(extra):
         run(sys.executable, "-m", "venv", VENV)
     texts = [(CHECKOUT / name).read_bytes() for name in ("pyproject.toml", "requirements.lock")]
     wanted = hashlib.sha256(b"".join([*texts, os.fsencode(CHECKOUT)])).digest()
-    installed = VENV / f".{extra}"
-    if extra and not (installed.is_file() and installed.read_bytes() == wanted):
-        print(f"Installing gpcore[{extra}] into .venv ...", flush=True)
-        install("--editable", f".[{extra}]")
+    installed, extras = VENV / f".{extra or 'gpcore'}", f"[{extra}]" if extra else ""
+    if extra is not None and not (installed.is_file() and installed.read_bytes() == wanted):
+        print(f"Installing gpcore{extras} into .venv ...", flush=True)
+        install("--editable", f".{extras}")
         installed.write_bytes(wanted)
 
 
