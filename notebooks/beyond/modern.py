@@ -15,6 +15,7 @@ from ..alignment.study import NEW, OLD
 
 MODERN = ("stgp_scaled", "lexicase", "lexicase_scaled", "slim")
 _CHEAP_BASELINES = ("mean", "ridge")
+_WIDEST = 5  # the ratio at the right edge of a panel
 _TICKS = {1 / 4: "1/4", 1 / 2: "1/2", 1: "1", 2: "2", 4: "4"}
 
 
@@ -35,7 +36,7 @@ def ratio_plot(ratios: pd.DataFrame, n_paper_sets: int) -> Figure:
     groups = ratios.groupby("rival", sort=False)
     figure, all_axes = panels(len(groups), size=(4.8, 0.9 + 0.36 * len(sets)), xscale="log")
     for axes, (rival, rows) in zip(all_axes, groups, strict=True):
-        axes.set(xlim=(1 / 5, 5), ylim=(len(sets) - 0.5, -0.5))
+        axes.set(xlim=(1 / _WIDEST, _WIDEST), ylim=(len(sets) - 0.5, -0.5))
         axes.axvline(1, color="black", lw=1)
         if 0 < n_paper_sets < len(sets):
             axes.axhspan(
@@ -46,6 +47,10 @@ def ratio_plot(ratios: pd.DataFrame, n_paper_sets: int) -> Figure:
             shift = 0.26 * (methods.index(method) - (len(methods) - 1) / 2)
             at = sets.index(row["dataset"]) + shift
             axes.plot(np.clip([row["low"], row["high"]], 0.01, 100), [at, at], color=shade, lw=1.3)
+            if row["low"] < 1 / _WIDEST < row["effect"]:
+                axes.plot(1 / _WIDEST, at, "<", color=shade, ms=4, clip_on=False)
+            if row["effect"] < _WIDEST < row["high"]:
+                axes.plot(_WIDEST, at, ">", color=shade, ms=4, clip_on=False)
             style = {"marker": marker(method), "color": shade, "ms": 5, "label": label(method)}
             axes.plot(row["effect"], at, ls="", **style)
             off_scale(axes, [row["effect"]], at, shade)
@@ -56,7 +61,8 @@ def ratio_plot(ratios: pd.DataFrame, n_paper_sets: int) -> Figure:
         axes.set(title=f"Against {label(str(rival))}", xlabel="Test RMSE over the baseline's")
     figure.suptitle(
         "Left of the line, the alignment method is ahead\n"
-        "Marks: the typical ratio over the splits. Bars: uncorrected 95% intervals"
+        "Marks: the typical ratio over the splits. Bars: uncorrected 95% intervals. "
+        "Arrowheads: off the scale"
     )
     legend_below(figure)
     return figure
