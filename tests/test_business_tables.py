@@ -34,13 +34,23 @@ def lookups(model):
     return [model.schema.variables[j] for j in model.used if model.schema.variables[j].lookup]
 
 
+def calls_around(part, text):
+    """The functions whose brackets are still open where `part` begins."""
+    opened = []
+    for name, bracket in re.findall(r"(\w*)([()])", text[: text.index(part)]):
+        opened = [*opened, name] if bracket == "(" else opened[:-1]
+    return [name for name in opened if name]
+
+
 def test_levels_multiply_a_positive_target_and_stay_outside_functions(tmp_path):
     X, effect, numbers = shops(0)
     truth = effect * X["area"] ** 1.7
     search = gpcore.MultiAlign(**BRIEF).fit(X, truth * np.exp(numbers.normal(0, 0.1, 400)))
     model, text = search.model_, str(search.model_)
     assert rmse(model.predict(X) / truth, 1.0) < 0.04
-    assert re.match(r"(clip\()?(\S+ \* )?\(*(pow\([^)]*\) \* )?lookup\(town", text)
+    assert calls_around("lookup(town", text) in ([], ["clip"])
+    aix, delft = (model.predict({"town": [name] * 2, "area": [2, 6]}) for name in ("Aix", "Delft"))
+    assert delft[0] / aix[0] == pytest.approx(delft[1] / aix[1])
     (town,) = lookups(model)
     assert model.size == len(model.tree.codes) + len(town.lookup.levels)
     strange = pd.DataFrame({"town": ["Zagreb", "Aix", None], "area": [5, 1e-9, 1e9]})

@@ -125,6 +125,9 @@ def test_a_job_sets_up_once_and_again_when_the_lock_changes(make):
     *setting_up, job = make("reproduce", "--out", "my results")
     assert [command[1] for command in setting_up] == ["venv", "pip"]
     assert job == ["-m", "gpcore", "reproduce", "--out", "my results"]
+    assert setting_up[-1][-1] == "." and len(make("reproduce")) == 1
+    installing, _ = make("test")
+    assert installing[-1] == ".[test]"
     assert [command[1] for command in make("test")] == ["pytest"]
     Path("requirements.lock").write_bytes(b"")
     assert [command[1] for command in make("test")] == ["pip", "pytest"]
