@@ -282,7 +282,8 @@ def test_each_part_of_a_date(engine):
 @pytest.mark.parametrize("engine", [in_python, *DATABASES])
 def test_dates_written_as_text(engine):
     texts = ["2024-03-03", " 2024-03-04T13:20 ", "2024-12-05T23:20:11Z", "2024-02-06 00:20+00:00"]
-    table = pd.DataFrame({"sold": [*texts, "1582-01-07 13:20:11 UTC", "", "missing", None]})
+    year = 1682 if pd.__version__.startswith("2.") else 1582  # pandas 2 has no date before 1677
+    table = pd.DataFrame({"sold": [*texts, f"{year}-01-07 13:20:11 UTC", "", "missing", None]})
     agrees(engine, f"fill(days(sold), 0) + {CALENDAR}", table)
 
 

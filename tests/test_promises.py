@@ -33,6 +33,7 @@ y = X.pop("y")
 
 
 def unpickled(name):
+    pytest.importorskip("pandas", "3")  # it made these pickles, and pandas 2 cannot open them
     return pickle.loads(gzip.decompress((RELEASE / f"{name}.pickle.gz").read_bytes()))
 
 
