@@ -171,8 +171,9 @@ def test_importing_pyrapl_is_silent_and_leaves_logging_alone(monkeypatch, capsys
     for name in [name for name in sys.modules if name.startswith("pyRAPL")]:
         monkeypatch.delitem(sys.modules, name)
     with monkeypatch.context() as patch:
-        patch.setattr(logging.root, "handlers", handlers := [])
+        patch.setattr(logging.root, "handlers", [])
         counters.import_pyrapl()
+        handlers = logging.root.handlers
     assert (handlers, capsys.readouterr().err, recwarn.list) == ([], "", [])
 
 

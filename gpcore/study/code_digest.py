@@ -203,8 +203,7 @@ class _Walk:
                 is_message = isinstance(argument, str) and any(_inside(step, r) for r in raising)
                 tokens.append([name, "message" if is_message else self.describe(argument)])
             elif step.opcode in dis.haslocal or step.opcode in dis.hasfree:
-                names = argument if isinstance(argument, tuple) else (argument,)
-                tokens.append([name, *(variables.get(local) for local in names)])
+                tokens.append([name, variables.get(argument)])
             elif step.opcode in dis.hasjrel:
                 tokens.append([name, position(argument)])
             else:
@@ -231,7 +230,16 @@ _UNRESOLVED = object()
 
 @cache
 def _instructions(code: CodeType) -> list[dis.Instruction]:
-    return [step for step in dis.get_instructions(code) if step.opname not in _LAYOUT]
+    steps = (step for step in dis.get_instructions(code) if step.opname not in _LAYOUT)
+    return [part for step in steps for part in _unpaired(step)]
+
+
+def _unpaired(step: dis.Instruction) -> list[dis.Instruction]:
+    """From Python 3.13, two steps on local variables become one if they are on the same line."""
+    if step.opcode not in dis.haslocal or not isinstance(step.argval, tuple):
+        return [step]
+    names = re.split("_(?=LOAD|STORE)", step.opname)
+    return [step._replace(opname=n, argval=v) for n, v in zip(names, step.argval, strict=True)]
 
 
 def _resolved(steps: list[dis.Instruction], globals_: dict[str, Any]) -> Iterator[tuple[Any, Any]]:
@@ -298,17 +306,18 @@ def _fields(kind: type) -> list[str]:
 @cache
 def _members(kind: Any) -> set[str]:
     """Its own methods and constants, without what a dataclass or a named tuple is given."""
+    own = dict(vars(kind))  # a copy, since from Python 3.14 reading annotations adds to it
     return {
         name
-        for name, member in vars(kind).items()
+        for name, member in own.items()
         if name not in _fields(kind) and (not name.startswith("__") or _is_written_out(member))
     }
 
 
 @cache
 def _special_methods(kind: Any) -> list[str]:
-    """Those such as `__len__`, which Python calls unasked. Two of them cannot affect a run."""
-    idle = ("__repr__", "__init_subclass__")
+    """Those such as `__len__`, which Python calls unasked. Some of them cannot affect a run."""
+    idle = ("__repr__", "__init_subclass__", "__annotate__", "__annotate_func__")
     return sorted(name for name in _members(kind) if name.startswith("__") and name not in idle)
 
 

@@ -142,14 +142,14 @@ def takes(estimator: Any, setting: str, value: Any) -> bool:
 
 def described(value: Any) -> Any:
     """An estimator or one of its settings, as JSON for the manifest."""
+    if isinstance(value, partial):  # first, since from Python 3.14 it also counts as a routine
+        return {"function": described(value.func), "arguments": described(value.keywords)}
     if inspect.isclass(value) or inspect.isroutine(value):
         return f"{value.__module__}:{value.__qualname__}"
     if hasattr(value, "get_params"):
         settings = value.get_params(deep=False)
         settings.pop("random_state", None)  # each run has its own
         return {"class": described(type(value)), "settings": described(settings)}
-    if isinstance(value, partial):
-        return {"function": described(value.func), "arguments": described(value.keywords)}
     if isinstance(value, Mapping):
         return {str(name): described(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
