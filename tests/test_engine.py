@@ -18,7 +18,7 @@ from gpcore.engine.correlation import correlation
 from gpcore.engine.evaluator import evaluate, score_rows
 from gpcore.engine.forest import Forest, is_operator, join, reduce_tree, tree_depth
 from gpcore.engine.program import program
-from gpcore.engine.reductions import argsort, dot, median
+from gpcore.engine.reductions import argsort, dot, median, plain_sum
 
 X0 = op.FIRST_VARIABLE
 ORACLE = {
@@ -106,6 +106,10 @@ def test_each_operator_matches_the_oracle_within_rounding(operator):
     np.testing.assert_allclose(
         evaluate(Forest.from_postfix([nodes]), columns)[0], oracle(nodes, columns), rtol=2e-15
     )
+
+
+def test_a_plain_sum_rounds_alike_in_every_python():
+    assert plain_sum([1e16, 1.0, -1e16, 0.5]) == 0.5  # a compensated sum is 1.5
 
 
 def test_a_shared_subtree_is_computed_once():

@@ -1,6 +1,7 @@
 """Sums, medians and sorting in a fixed order, so that results do not follow the vector width."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,14 @@ from gpcore.engine.numba_internals.vectors import (
 )
 
 Offset = np.uint64
+
+
+def plain_sum(numbers: Iterable[float]) -> float:
+    """Adds from left to right. Python's own `sum` rounds floats in another way from 3.12 on."""
+    total = 0.0
+    for number in numbers:
+        total += number
+    return total
 
 
 @kernel

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from gpcore.energy.costs import model_energy
 from gpcore.engine.compiled import Floats
 from gpcore.engine.forest import Forest
-from gpcore.engine.reductions import dot
+from gpcore.engine.reductions import dot, plain_sum
 from gpcore.engine.rng import Rng
 from gpcore.errors import InputError
 from gpcore.model.classifier import ClassifierModel
@@ -168,7 +168,7 @@ class MultiAlignClassifier(ClassifierMixin, ValidatedSearch):
             scores[kept],
             sizes[kept],
             "log_loss",
-            [(sum(joules for joules, _ in each), each[0][1]) for each in energies],
+            [(plain_sum(joules for joules, _ in each), each[0][1]) for each in energies],
             validation_log_loss=[expected[i] for i in kept],
             chosen=kept == 0,
         )
@@ -232,4 +232,4 @@ def _training_losses(model: ClassifierModel, rows: TrainingSet) -> tuple[float, 
     chances = _softmax(np.array([outputs_of(score, rows.columns) for score in model.scores]))
     is_member = rows.target == np.arange(len(chances))[:, None]
     squares = [dot(errors * errors, rows.weights) for errors in chances - is_member]
-    return _log_loss(chances, is_member, rows.weights), (sum(squares) / len(squares)) ** 0.5
+    return _log_loss(chances, is_member, rows.weights), (plain_sum(squares) / len(squares)) ** 0.5

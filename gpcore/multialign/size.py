@@ -13,7 +13,7 @@ import numpy as np
 from gpcore.engine.compiled import Floats
 from gpcore.engine.evaluator import evaluate
 from gpcore.engine.forest import Forest
-from gpcore.engine.reductions import dot
+from gpcore.engine.reductions import dot, plain_sum
 from gpcore.engine.rng import Rng, spawn
 from gpcore.multialign.blend import Blend
 from gpcore.multialign.folds import Folding, Split, keeps_folds
@@ -149,7 +149,11 @@ class CrossValidation:
         # The folds' mean has seen every row, so it cannot be scored directly. But it has the same
         # covariance with the target as they have, and only this share of their mean square.
         mean = sum(each[1:], each[0]) / len(each)
-        kept = dot(mean * weights, mean) * len(each) / sum(dot(one * weights, one) for one in each)
+        kept = (
+            dot(mean * weights, mean)
+            * len(each)
+            / plain_sum(dot(one * weights, one) for one in each)
+        )
         return Estimate(*shrunk(predicted_square), *shrunk(predicted_square * kept))
 
     def held_out_errors(self) -> Floats | None:

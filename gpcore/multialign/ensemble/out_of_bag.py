@@ -9,7 +9,7 @@ import numpy as np
 from gpcore.engine.compiled import Flags, Floats
 from gpcore.engine.evaluator import evaluate
 from gpcore.engine.forest import Forest, join
-from gpcore.engine.reductions import dot
+from gpcore.engine.reductions import dot, plain_sum
 from gpcore.engine.rng import seeded
 from gpcore.model.model import Model
 from gpcore.multialign.ensemble.members import Member
@@ -128,7 +128,7 @@ class OutOfBag:
             len(group.models) * max(0.0, 1 - z / _CLEARLY_WORSE)
             for group, z in zip(groups, self._z_scores(groups), strict=True)
         ]
-        return [(g, vote / sum(votes)) for g, vote in zip(groups, votes, strict=True) if vote]
+        return [(g, vote / plain_sum(votes)) for g, vote in zip(groups, votes, strict=True) if vote]
 
 
 def _mean_square(values: Floats, weights: Floats) -> float:

@@ -12,6 +12,7 @@ import numpy as np
 from gpcore.engine import operators as op
 from gpcore.engine.evaluator import evaluate
 from gpcore.engine.forest import Forest
+from gpcore.engine.reductions import plain_sum
 from gpcore.multialign.laws.description_length import base_length, exponent_length
 from gpcore.multialign.laws.form import (
     BRACKET,
@@ -252,7 +253,7 @@ def _with_common_factors_out(
         def length(shift: float) -> float:
             shifted = [number.plus(Number(-shift)) for number in inside]  # noqa: B023
             shifted.append(own.plus(Number(shift * power.value)))  # noqa: B023
-            return sum(naming + exponent_length(n) for n in shifted if n.value or n.free)  # noqa: B023
+            return plain_sum(naming + exponent_length(n) for n in shifted if n.value or n.free)  # noqa: B023
 
         shifts = [0.0, *(number.value for number in inside if not number.free)]
         if shift := min(shifts + [-own.value / power.value] * (not own.free), key=length):

@@ -8,6 +8,7 @@ belief about laws: that they are short, and that their exponents are mostly smal
 import math
 
 from gpcore.engine import operators as op
+from gpcore.engine.reductions import plain_sum
 from gpcore.multialign.laws.form import BRACKET, Call, Form, Number, Term
 
 TERM = 1.5  # that a sum goes on
@@ -56,7 +57,7 @@ _NESTED = 2.5  # for a fractional power or another function in a function's argu
 
 
 def form_length(form: Form, n_variables: int) -> float:
-    length = sum(term_length(term, n_variables) for term in form)
+    length = plain_sum(term_length(term, n_variables) for term in form)
     if len(form) > 1:
         powers = (power for term in form for base, power in term.factors if isinstance(base, int))
         length += _SERIES * any(power.free or power.value % 1 for power in powers)
@@ -74,7 +75,7 @@ def term_length(term: Term, n_variables: int) -> float:
 def base_length(base: int | Call, n_variables: int) -> float:
     if not isinstance(base, Call):
         return round(math.log(1 + n_variables), 6)  # the last bit follows the processor
-    inside = sum(form_length(operand, n_variables) for operand in base.operands)
+    inside = plain_sum(form_length(operand, n_variables) for operand in base.operands)
     # An operand has at least one term, so its first is not news.
     inside -= TERM * len(base.operands)
     if base.code == BRACKET:  # nor is the coefficient of 1 that only sets a bracket's scale

@@ -11,7 +11,7 @@ from gpcore.engine.compiled import Floats, Ints
 from gpcore.engine.elementary import exact_log
 from gpcore.engine.forest import Forest
 from gpcore.engine.program import program
-from gpcore.engine.reductions import dot
+from gpcore.engine.reductions import dot, plain_sum
 from gpcore.multialign.laws import description_length as nats
 from gpcore.multialign.laws import levenberg_marquardt as lm
 from gpcore.multialign.laws.form import BRACKET, Call, Factor, Form, Number, Term, each_term
@@ -177,7 +177,7 @@ class Fitting:
 
     def _shift(self, term: Term, factors: tuple[Factor, ...]) -> float:
         """The logarithm of what the coefficient takes up, at the exponents of `factors`."""
-        return sum(
+        return plain_sum(
             new.exponent.value * self.data.centres[old.base]
             for old, new in zip(term.factors, factors, strict=True)
             if isinstance(old.base, int) and self._is_centred(term, old)

@@ -9,7 +9,7 @@ from gpcore.engine.compiled import Floats, Ints
 from gpcore.engine.elementary import exact_log
 from gpcore.engine.evaluator import evaluate
 from gpcore.engine.forest import Forest, Node
-from gpcore.engine.reductions import dot
+from gpcore.engine.reductions import dot, plain_sum
 from gpcore.multialign.laws.description_length import form_length
 from gpcore.multialign.laws.finishing import finished
 from gpcore.multialign.laws.fitting import EXACT, Data, Fit, Fitting
@@ -160,7 +160,7 @@ class Judge:
         distances = abs(target - np.median(target))
         spread = np.median(distances) or distances.max() or 1.0
         naming = exact_log(float(len(target))) + _WILD_VALUE
-        return sum(naming + exact_log(distances[row] + spread) for row in noise.wild)
+        return plain_sum(naming + exact_log(distances[row] + spread) for row in noise.wild)
 
 
 def outputs(nodes: list[Node], columns: Floats) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from gpcore.engine import operators as op
 from gpcore.engine.elementary import exact_log
 from gpcore.engine.forest import Forest, Node, is_operator
-from gpcore.engine.reductions import dot
+from gpcore.engine.reductions import dot, plain_sum
 from gpcore.model.model import Model
 from gpcore.model.schema import Schema
 from gpcore.model.variable import Lookup, Variable
@@ -99,7 +99,7 @@ class Writer:
         terms, effects = [], []
         for (_, factor), places in grouped.items():
             pairs = [(score.columns[p], float(score.coefficients[p])) for p in places]
-            common = sum(value for column, value in pairs if column.factor == PLAIN)
+            common = plain_sum(value for column, value in pairs if column.factor == PLAIN)
             levels = [(c.level, common + value) for c, value in pairs if c.factor != PLAIN]
             terms.append(_Term(pairs[0][0].nodes, float(common), factor, tuple(sorted(levels))))
             effect = sum(
