@@ -235,11 +235,15 @@ def _instructions(code: CodeType) -> list[dis.Instruction]:
 
 
 def _unpaired(step: dis.Instruction) -> list[dis.Instruction]:
-    """From Python 3.13, two steps on local variables become one if they are on the same line."""
-    if step.opcode not in dis.haslocal or not isinstance(step.argval, tuple):
+    """From Python 3.13, two steps on local variables become one if they are on the same line.
+
+    That also decides whether Python 3.14 borrows a variable's value, which changes no result.
+    """
+    if step.opcode not in dis.haslocal:
         return [step]
-    names = re.split("_(?=LOAD|STORE)", step.opname)
-    return [step._replace(opname=n, argval=v) for n, v in zip(names, step.argval, strict=True)]
+    names = re.split("_(?=LOAD|STORE)", step.opname.replace("_BORROW", ""))
+    variables = step.argval if len(names) > 1 else [step.argval]
+    return [step._replace(opname=n, argval=v) for n, v in zip(names, variables, strict=True)]
 
 
 def _resolved(steps: list[dis.Instruction], globals_: dict[str, Any]) -> Iterator[tuple[Any, Any]]:
