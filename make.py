@@ -175,6 +175,7 @@ def set_up(extra):
         print(f"Installing gpcore{extras} into .venv ...", flush=True)
         install("--editable", f".{extras}")
         installed.write_bytes(wanted)
+        (VENV / ".gpcore").write_bytes(wanted)  # every extra brings gpcore itself with it
 
 
 def main(name=None, *arguments):

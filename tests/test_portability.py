@@ -131,6 +131,7 @@ def test_a_job_sets_up_once_and_again_when_the_lock_changes(make):
     assert [command[1] for command in make("test")] == ["pytest"]
     Path("requirements.lock").write_bytes(b"")
     assert [command[1] for command in make("test")] == ["pip", "pytest"]
+    assert [command[1] for command in make("reproduce")] == ["gpcore"]
 
 
 def test_a_failed_command_ends_the_job_with_its_status():
