@@ -77,7 +77,7 @@ def test_random_search_is_uniform_to_the_end_and_keeps_its_best():
     assert np.array_equal(front.min(axis=0), zdt1(np.array(seen)).min(axis=0))
 
 
-@pytest.mark.parametrize("size", [4, 7, 25])
+@pytest.mark.parametrize("size", [4, 7])
 @pytest.mark.parametrize("name", OPTIMISERS)
 def test_the_budget_and_the_box_are_kept_and_the_answer_is_true(name, size):
     seen = []

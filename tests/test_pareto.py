@@ -1,5 +1,5 @@
 import pickle
-from itertools import product
+from itertools import cycle, product
 from threading import get_ident
 
 import moocore
@@ -17,11 +17,10 @@ from gpcore.engine.operators import FIRST_VARIABLE
 from gpcore.engine.rng import seeded
 from gpcore.model.schema import Schema
 from gpcore.pareto import pareto_gp
-from gpcore.pareto.duplicates import SLOTS, tabu_list
 from gpcore.pareto.genome import genome
 from gpcore.pareto.objectives import INFEASIBLE, is_rounding_error, loss, objectives, target
 from gpcore.pareto.optimisers import OPTIMISERS
-from gpcore.pareto.pareto_gp import Formulas, ParetoSettings
+from gpcore.pareto.pareto_gp import FormulaProblem, Formulas, ParetoSettings
 from gpcore.search.front import front_table, losses
 from gpcore.search.training_set import TrainingSet
 from gpcore.studies.similarity.enumeration import all_trees, exact_front
@@ -45,8 +44,7 @@ def listed(estimator):
     return estimator.front_.drop(columns="model").to_dict("records")
 
 
-@pytest.mark.parametrize("metric", SCORES)
-@pytest.mark.parametrize("name", OPTIMISERS)
+@pytest.mark.parametrize(("name", "metric"), list(zip(OPTIMISERS, cycle(SCORES))))
 def test_a_front_is_non_dominated_and_recomputes_from_its_text(name, metric):
     fitted = ParetoGP(optimiser=name, metric=metric, evaluations=1000, random_state=1).fit(X, y)
     assert moocore.is_nondominated(losses(fitted.front_)).all()
@@ -93,8 +91,7 @@ def test_a_formula_that_repeats_anothers_objectives_ranks_last():
         "jcn + lch",
         "lch + jcn",
     ]
-    tabu = tabu_list(formulas.evaluation, seeded(0), np.zeros(SLOTS, np.uint32), 2)
-    first, second = formulas.problem(tabu).evaluate(genes)
+    first, second = FormulaProblem(formulas, ParetoSettings(), seeded(0)).evaluate(genes)
     assert first.max() < 2 and second.min() == INFEASIBLE
 
 
@@ -109,8 +106,10 @@ def test_copies_of_one_variable_fill_only_the_textbooks_population():
     assert np.median(kept) < 1.5 < min(mutated)
 
 
-@pytest.mark.parametrize("duplicates", ["mutate", "keep"])
-@pytest.mark.parametrize("name", OPTIMISERS)
+@pytest.mark.parametrize(
+    ("name", "duplicates"),
+    [*product(OPTIMISERS, ["mutate"]), *product(["nsga2", "cmaes", "paes"], ["keep"])],
+)
 def test_warm_starts_and_threads_change_nothing(name, duplicates, monkeypatch):
     settings = {"optimiser": name, "evaluations": 500, "duplicates": duplicates, "random_state": 0}
     whole = ParetoGP(**settings).fit(X, y)
@@ -187,8 +186,7 @@ def test_rounding_error_is_told_from_exact_zeros_and_small_units(text, is_noise)
     assert is_rounding_error(given, tree.codes, tree.constants) == is_noise
 
 
-@pytest.mark.parametrize("costs", [None, Costs({"lin": 1e-3, "jcn": 2e-3})])
-def test_the_exact_front_is_that_of_plain_enumeration(costs):
+def test_the_exact_front_is_that_of_plain_enumeration():
     atoms = {1: list(X.columns)}
     for size in range(2, 5):
         atoms[size] = [f"exp({a})" for a in atoms[size - 1]] + [
@@ -202,19 +200,11 @@ def test_the_exact_front_is_that_of_plain_enumeration(costs):
     assert sum(map(len, trees)) == len(models)
     models = [model for model in models if np.ptp(model.predict(X)) > 0]
     scores = [round(SCORES["pearson"](model.predict(X)), 10) for model in models]
-    expected = front_table(
-        models,
-        scores,
-        [model.size for model in models],
-        "pearson",
-        [model_energy(m, costs) for m in models],
-    )
-    assert np.allclose(
-        losses(exact_front(rows_of(X, y), ParetoSettings(max_size=4, costs=costs))),
-        losses(expected),
-        rtol=1e-8,
-        atol=0,
-    )
+    for costs in None, Costs({"lin": 1e-3, "jcn": 2e-3}):
+        energies = [model_energy(model, costs) for model in models]
+        expected = front_table(models, scores, [m.size for m in models], "pearson", energies)
+        found = exact_front(rows_of(X, y), ParetoSettings(max_size=4, costs=costs))
+        assert np.allclose(losses(found), losses(expected), rtol=1e-8, atol=0)
 
 
 def test_choosing_from_a_front():

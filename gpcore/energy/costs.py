@@ -58,8 +58,7 @@ class Costs:
     def nodes(self) -> dict[str, float]:
         """The joules of each kind of node that has a price.
 
-        Calibrated tables, the shipped one too, may end at `clip`. The elementary functions that
-        follow it in the table of operators then cost what `exp` does.
+        A table may leave out the operators after `clip`, such as `tanh`. They cost what `exp` does.
         """
         listed = {name: self.joules[name] for name in NODES if name in self.joules}
         if not listed:
@@ -69,6 +68,7 @@ class Costs:
 
     @cached_property
     def _built_in(self) -> Floats:
+        """`by_code`, before any user-defined operator is priced."""
         costs = np.full(FIRST_VARIABLE + 2, np.nan)
         for name, joules in self.nodes.items():
             costs[NODES[name]] = np.rint(joules * FEMTO)
@@ -138,6 +138,7 @@ class Costs:
             )
 
     def _entry_for(self, column: str) -> str:
+        """The key under which `joules` would price this column."""
         quoted = f"`{column}`"
         return quoted if column in NODES or quoted in self.joules else column
 

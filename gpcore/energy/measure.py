@@ -20,6 +20,7 @@ REPEATS = 64  # of one node in a calibration program
 
 def measure_formula(tree: Forest, columns: Floats, meter: Meter, rounds: int = 5) -> Reading:
     """Joules per row, on `columns` (a row per variable) repeated or cut to ROWS rows."""
+    # Only the columns that the tree reads are copied, so its variables are numbered afresh.
     is_variable = tree.codes >= FIRST_VARIABLE
     used = np.unique(tree.codes[is_variable])
     codes = np.where(is_variable, FIRST_VARIABLE + used.searchsorted(tree.codes), tree.codes)

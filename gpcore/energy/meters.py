@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from gpcore.errors import RunError
 
@@ -66,6 +66,7 @@ class Meter:
         return now, calls
 
     def _repeat(self, work: Work, seconds: float) -> int:
+        """Call `work` for this long, and at least once. Returns the number of calls."""
         calls, end = 0, time.perf_counter() + seconds
         while not calls or time.perf_counter() < end:
             work()
@@ -82,7 +83,7 @@ class RaplMeter(Meter):
 
     def __init__(self) -> None:
         super().__init__()
-        self._counters: Counters = _open_counters()
+        self._counters = _open_counters()
         self.description = f"{self._counters.name}, all processor packages, idle power subtracted"
         idle = [self._counted(lambda: time.sleep(self.window)) for _ in range(3)]
         self.idle_watts = min(joules / seconds for joules, seconds, _ in idle)
@@ -126,14 +127,7 @@ def best_meter() -> Meter:
     return meter
 
 
-class Counters(Protocol):
-    name: str
-
-    def during(self, work: Work) -> tuple[list[float], Any]:
-        """How many microjoules each counter gained while `work` ran, and what `work` returned."""
-
-
-def _open_counters() -> Counters:
+def _open_counters() -> "_PyRapl | _Zones":
     """Through pyRAPL, as in the similarity paper, wherever it understands the machine.
 
     It refuses one with an offline CPU, or with a zone for each die of a package.
@@ -154,6 +148,7 @@ class _PyRapl:
         self._measurement = pyrapl.Measurement("gpcore")
 
     def during(self, work: Work) -> tuple[list[float], Any]:
+        """How many microjoules each counter gained while `work` ran, and what `work` returned."""
         self._measurement.begin()
         result = work()
         self._measurement.end()

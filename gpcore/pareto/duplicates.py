@@ -9,12 +9,15 @@ non-dominated point. So three things happen between an optimiser and the objecti
 3. A formula that the optimiser drops cannot come back, so an archive keeps the front of all.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
+from numba.extending import overload_method
 from numpy.typing import NDArray
 
-from gpcore.engine.compiled import Codes, Floats, Ints, addressable, kernel, non_allocating
+from gpcore.engine.compiled import Codes, Floats, Ints, kernel, non_allocating
+from gpcore.engine.numba_internals.calls import without_copying
 from gpcore.engine.operators import FIRST_OWN, FIRST_VARIABLE
 from gpcore.engine.reductions import flatnonzero
 from gpcore.engine.rng import Rng, mix_bits, randint, uniform
@@ -47,13 +50,26 @@ def tabu_list(evaluation: Evaluation, rng: Rng, seen: Hashes, population_size: i
     return TabuList(evaluation, rng, seen, offspring, np.zeros(1, np.int64))
 
 
-@addressable
+@kernel
 def distinct_objectives(tabu: TabuList, genes: Floats) -> Floats:
     """`objectives`, with steps 1 and 2 around it."""
     mutate_repeats(tabu, genes)
     values = objectives(tabu.evaluation, genes)
     record(tabu, genes, values)
     return values
+
+
+_distinct_objectives = without_copying(distinct_objectives)
+
+
+@overload_method(types.NamedTuple, "evaluate")
+def _evaluate_in_kernel(tabu: Any, genes: Any) -> Any:
+    """In a kernel a tabu list stands for the problem, and this is its `problem.evaluate(genes)`."""
+
+    def evaluate(tabu: Any, genes: Any) -> Any:
+        return _distinct_objectives(tabu, genes)
+
+    return evaluate
 
 
 @kernel
@@ -90,7 +106,7 @@ def record(tabu: TabuList, genes: Floats, values: Floats) -> None:
     for i in range(len(genes)):
         put(tabu.offspring, tabu.n_offspring[0], Population(genes, values), i)
         tabu.n_offspring[0] += 1
-        key = np.uint64(0)
+        key = np.uint64(0)  # a hash of the objectives
         for j in range(values.shape[1]):
             key = mix_bits(key + np.float64(values[i, j]).view(np.uint64))
         if values[i, 0] < INFEASIBLE and not _add_if_new(tabu.seen, key):
@@ -132,7 +148,7 @@ def _not_weakly_dominated(values: Floats, front: Floats) -> Ints:
 
 @non_allocating
 def _formula_hash(genome: Genome, genes: Floats, symbols: Codes) -> np.uint64:
-    """A constant counts by its value, whichever gene holds it."""
+    """A hash of the expressed symbols. A constant counts by its value, whichever gene holds it."""
     shape = constants = np.uint64(0)
     for symbol in symbols:
         if symbol != UNEXPRESSED:

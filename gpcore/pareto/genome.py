@@ -1,8 +1,8 @@
 """How a point in the unit cube becomes a formula.
 
-A gene per place in a full binary tree, in heap order, picks that place's symbol. Genes under a
-terminal, or to the right under a unary operator, are not expressed.
-The last genes are the constants.
+A gene per place in a full binary tree, picks that place's symbol. The children of place i are
+2i + 1 and 2i + 2. Genes under a terminal, or to the right under a unary operator, are not
+expressed. The last genes are the constants.
 """
 
 from collections.abc import Sequence
@@ -45,10 +45,13 @@ def genome(operators: Sequence[str], n_variables: int, n_constants: int, depth: 
 
 @non_allocating
 def express(genome: Genome, genes: Floats, symbols: Codes) -> int:
-    """Fill `symbols` with the symbol at each place, in heap order, and return the tree's size."""
+    """Fill `symbols` with the symbol at each place, and return the tree's size.
+
+    A symbol is a node's code: an operator's, a variable's, or -1, -2, ... for the constants.
+    """
     operators, n_variables, n_constants, _ = genome
     n_terminals, size = n_variables + n_constants, 0
-    last = 0  # the last place that is known to be expressed
+    last = 0  # no place after this one can be expressed
     for place in range(len(symbols)):
         symbols[place] = UNEXPRESSED
     for place in range(len(symbols)):

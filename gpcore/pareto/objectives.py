@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gpcore.energy.costs import FEMTO, Costs
-from gpcore.engine.compiled import Codes, Floats, Ints, addressable, kernel, non_allocating
+from gpcore.engine.compiled import Codes, Floats, Ints, kernel, non_allocating
 from gpcore.engine.correlation import ranks, standardised
-from gpcore.engine.evaluator import compile_from_kernel, evaluated, run_from_kernel
+from gpcore.engine.evaluator import evaluated
 from gpcore.engine.forest import Forest
 from gpcore.engine.operators import ADD, DIV, FIRST_VARIABLE, MUL, OWN, SUB
 from gpcore.engine.reductions import dot
@@ -50,8 +50,8 @@ def loss(target: Target, outputs: Floats) -> float:
         return np.nan
     if target.metric == SPEARMAN:
         ranked, near_ties = ranks(outputs, target.weights)
-        # Otherwise a search learns to break ties by rounding error, and the gain is lost as soon
-        # as the formula gets its slope and intercept.
+        # Ranks that only rounding tells apart do not count. A search would learn to break ties by
+        # them, and the gain is lost as soon as the formula gets its slope and intercept.
         if near_ties > len(outputs) / 1000:
             return np.nan
         direction = standardised(ranked, target.weights, target.root_weights)[0]
@@ -131,7 +131,10 @@ class Evaluation(NamedTuple):
 def evaluation(
     rows: TrainingSet, genome: Genome, metric: str, costs: Costs, max_size: int
 ) -> Evaluation:
-    """Units are about the worst values on a front: the best column's loss, the largest formula."""
+    """Each objective's unit is about its worst value on a front.
+
+    That is the loss of the best single column, and the size and energy of the largest formula.
+    """
     goal, table = target(rows, metric), prices(costs, genome, rows.schema.sources)
     best_column = np.fmin.reduce([BASELINE_LOSS, *losses_of(goal, rows.columns)])
     typical_node = (table.nodes[genome.operators].mean() + table.nodes[FIRST_VARIABLE]) / 2
@@ -140,22 +143,19 @@ def evaluation(
     return Evaluation(genome, rows.columns, goal, table, int(max_size), units, OWN.bodies)
 
 
-@addressable
+@kernel
 def objectives(given: Evaluation, genes: Floats) -> Floats:
     """The objectives of each row of genes.
 
     Formulas are run one at a time, so an optimiser that makes its children singly loses no speed.
     """
-    columns, n_rows, no_scoring = given.columns, given.columns.shape[1], given.columns[:0]
-    values, outputs = np.empty((len(genes), 3)), np.empty((1, n_rows))
-    ends = np.zeros(2, np.int64)
+    values, ends = np.empty((len(genes), 3)), np.zeros(2, np.int64)
     for i in range(len(genes)):
         codes, constants = decode(given.genome, genes[i])
         excess, error = max(len(codes) - given.max_size, 0), np.nan
         if excess == 0:
             ends[1] = len(codes)
-            steps, n_registers, _, _ = compile_from_kernel(codes, ends, given.bodies)
-            run_from_kernel(steps, n_registers, constants, columns, 0, n_rows, outputs, no_scoring)
+            outputs = evaluated(Forest(codes, ends, constants), given.bodies, given.columns)
             error = loss(given.target, outputs[0])
         for j, value in enumerate((error, float(len(codes)), _energy(given.prices, codes))):
             values[i, j] = INFEASIBLE + excess if np.isnan(error) else value / given.units[j]
@@ -173,6 +173,7 @@ def is_rounding_error(given: Evaluation, codes: Codes, constants: Floats) -> boo
     """
     if given.target.metric == SPEARMAN:
         return False
+    # In the copy, each such result is multiplied by one more constant, which is 1 + 1e-12.
     both, end = np.empty(4 * len(codes), np.int32), len(codes)  # the tree, and a perturbed copy
     for i in range(len(codes)):
         both[i] = both[end] = codes[i]

@@ -23,7 +23,6 @@ from gpcore.model.own_operators import operator_codes
 from gpcore.pareto.duplicates import (
     SLOTS,
     Hashes,
-    TabuList,
     distinct_objectives,
     mutate_repeats,
     record,
@@ -39,14 +38,7 @@ from gpcore.pareto.objectives import (
     slope_and_intercept,
 )
 from gpcore.pareto.optimisers import answer, generations, start
-from gpcore.pareto.optimisers.problem import (
-    CompiledProblem,
-    GeneProblem,
-    Population,
-    Problem,
-    Settings,
-    State,
-)
+from gpcore.pareto.optimisers.problem import Population, Problem, Settings, State
 from gpcore.pickling import stored
 from gpcore.search.evolver import Evolver, built_in
 from gpcore.search.front import choose, front_table
@@ -103,30 +95,14 @@ class Formulas:
             settings.operators, len(rows.columns), settings.max_constants, settings.max_depth
         )
         self.evaluation = evaluation(rows, self.genome, self.metric, self.costs, settings.max_size)
-        self._meter = best_meter() if settings.energy == "measured" else None
+        self.meter = best_meter() if settings.energy == "measured" else None
         self._measured: dict[bytes, float] = {}
-
-    def problem(self, tabu: TabuList) -> Problem:
-        """What an optimiser minimises. It is compiled, unless it needs threads or the meter."""
-
-        def evaluate(genes: Floats) -> Floats:
-            mutate_repeats(tabu, genes)
-            values = self.objectives(genes)
-            record(tabu, genes, values)
-            return values
-
-        if self._meter or len(self.rows) > MANY_ROWS:
-            problem = GeneProblem(evaluate, self.genome.n_genes)
-        else:
-            problem = CompiledProblem(distinct_objectives, tabu, self.genome.n_genes)
-        problem.allows_duplicates = len(tabu.seen) == 0
-        return problem
 
     def objectives(self, genes: Floats) -> Floats:
         """A formula at a time, on the rows' threads, and under the meter if there is one."""
         singles = np.split(genes, len(genes))
         values = np.vstack(self.rows.map(partial(objectives, self.evaluation), singles))
-        if self._meter:
+        if self.meter:
             for i in np.flatnonzero(values[:, 0] < INFEASIBLE):
                 joules = self.energy(self.rows.model(self.genome.tree(genes[i])))[0]
                 values[i, 2] = joules * FEMTO / self.evaluation.units[2]
@@ -134,33 +110,30 @@ class Formulas:
 
     def energy(self, formula: Model) -> tuple[float, str]:
         """Joules per row, and their source. A meter cannot see what the columns cost to get."""
-        if self._meter is None:
+        if self.meter is None:
             return model_energy(formula, self.costs)
         tree = formula.forest
         shape = np.maximum(tree.codes, -1).tobytes()  # a constant costs the same at any value
         if shape not in self._measured:
-            self._measured[shape] = measure_formula(tree, self.rows.columns, self._meter, 1).joules
-        return self._measured[shape] + self.costs.of_inputs(formula), self._meter.source
+            self._measured[shape] = measure_formula(tree, self.rows.columns, self.meter, 1).joules
+        return self._measured[shape] + self.costs.of_inputs(formula), self.meter.source
 
     def losses(self, values: Floats) -> Floats:
         """The losses behind these objectives, capped at that of the target's mean."""
         return np.minimum(np.round(values[..., 0] * self.evaluation.units[0], 12), BASELINE_LOSS)
 
     def score(self, loss: float) -> float:
-        return (
-            loss * self.evaluation.target.deviation
-            if self.metric == "rmse"
-            else round(1 - loss, 12)
-        )
+        """The RMSE or the correlation that has this loss."""
+        if self.metric == "rmse":
+            return loss * self.evaluation.target.deviation
+        return round(1 - loss, 12)
 
     def model(self, tree: Forest | None) -> Model:
         """The tree scaled to the target or, without one, the target's mean."""
         if tree is None:
             return self.rows.model(Forest.from_postfix([[self.rows.target_mean]]))
-        slope, intercept = slope_and_intercept(
-            self.rows, evaluate(tree, self.rows.columns)[0], self.metric
-        )
-        return self.rows.model(tree, slope, intercept)
+        outputs = evaluate(tree, self.rows.columns)[0]
+        return self.rows.model(tree, *slope_and_intercept(self.rows, outputs, self.metric))
 
     def front(self, trees: list[Forest], losses: Any) -> pd.DataFrame:
         """Size, energy, score and `formula` are those of the tree, without slope and intercept."""
@@ -182,13 +155,40 @@ class Formulas:
         return self.front([self.genome.tree(row) for row in genes[useful]], losses[useful])
 
 
+class FormulaProblem(Problem):
+    """What the optimiser is given: the formulas' objectives, with duplicates eliminated."""
+
+    is_normalised = True
+
+    def __init__(self, formulas: Formulas, settings: ParetoSettings, rng: Rng):
+        n_genes = formulas.genome.n_genes
+        super().__init__(formulas.objectives, np.zeros(n_genes), np.ones(n_genes))
+        self.allows_duplicates = settings.duplicates == "keep"
+        seen = np.zeros(0 if self.allows_duplicates else SLOTS, np.uint32)
+        self.tabu = tabu_list(formulas.evaluation, rng, seen, settings.population_size)
+        self._needs_python = bool(formulas.meter) or len(formulas.rows) > MANY_ROWS
+
+    def evaluate(self, genes: Floats) -> Floats:
+        """The objectives. A row of genes that repeats a formula is first mutated, in place."""
+        if not self._needs_python:
+            return distinct_objectives(self.tabu, genes)
+        mutate_repeats(self.tabu, genes)
+        values = self.function(genes)
+        record(self.tabu, genes, values)
+        return values
+
+    def run(self, step: Any, *arguments: Any) -> Any:
+        """A generation is one compiled call for every optimiser, so their times can be compared."""
+        return super().run(step, *arguments) if self._needs_python else step(self.tabu, *arguments)
+
+
 @stored("pareto progress")
 class Progress(NamedTuple):
     """An optimiser's state, and the settings without which it cannot be read."""
 
     state: State
-    genome: tuple[Any, ...]
-    optimiser: tuple[str, int]
+    genome: tuple[Any, ...]  # the operators, the depth and the number of constants
+    optimiser: tuple[str, int]  # its name and population size
     archive: Population | None = None  # the front of all that were tried, or None as in textbooks
     seen: Hashes | None = None  # the tabu list's hashes, which the run goes on to fill in place
 
@@ -242,39 +242,44 @@ def pareto_gp(
     formulas: Formulas, settings: ParetoSettings, rng: Rng, resume: Checkpoint | None
 ) -> Iterator[Generation]:
     """Run the optimiser, and report the most accurate formula on each generation's front."""
-    layout = (operator_codes(settings.operators), settings.max_depth, settings.max_constants)
-    optimiser = (settings.optimiser, settings.population_size)
-    eliminates = settings.duplicates == "mutate"
-    seen = np.zeros(SLOTS if eliminates else 0, np.uint32)
-    tabu = tabu_list(formulas.evaluation, rng, seen, settings.population_size)
-    problem, state = formulas.problem(tabu), None
-    archive = Population(*(part[:0] for part in tabu.offspring)) if eliminates else None
-    if resume:
-        last: Progress = resume.state
-        if last.genome != layout:
-            raise InputError("A warm start cannot change operators, max_depth or max_constants.")
-        genes, values = last.front
-        same_search = last.optimiser == optimiser and (last.seen is not None) == eliminates
-        if same_search and np.array_equal(formulas.objectives(genes), values):
-            state, archive = last.state, last.archive
-            if last.seen is not None:
-                seen[:] = last.seen
-        else:  # the rows or the search have changed, so the old front only seeds a new population
-            state = start(problem, settings, rng, genes[values[:, 0].argsort(kind="stable")])
-
-    numbers = generation_numbers(resume, settings._last_generation())
-    front: Population | None = None
-    best = None
-    for number, state in zip(numbers, generations(problem, settings, rng, state), strict=False):  # noqa: B020
+    problem = FormulaProblem(formulas, settings, rng)
+    progress = _starting_point(problem, settings, rng, resume.state if resume else None)
+    states = generations(problem, settings, rng, progress.state)
+    archive, front, best = progress.archive, None, None
+    for number in generation_numbers(resume, settings._last_generation()):
+        state = next(states)
         if archive is not None:
-            archive = updated_archive(archive, tabu)
+            archive = updated_archive(archive, problem.tabu)
         before, front = front, archive or state.archive or state.population
         if best is None or front is not before:
             best = _most_accurate(formulas, front, best)
+        progress = Progress(state, progress.genome, progress.optimiser, archive, progress.seen)
         notes = {"evaluations": (number + 1) * settings.population_size, "score": best.score}
         size = mean_size(formulas.genome, state.population.genes)
-        progress = Progress(state, layout, optimiser, archive, seen if eliminates else None)
         yield Generation(number, best.rmse, size, partial(getattr, best, "model"), progress, notes)
+
+
+def _starting_point(
+    problem: FormulaProblem, settings: ParetoSettings, rng: Rng, last: Progress | None
+) -> Progress:
+    """Where the last fit ended, if it can be carried on. Otherwise, a new population."""
+    layout = (operator_codes(settings.operators), settings.max_depth, settings.max_constants)
+    optimiser, seeds = (settings.optimiser, settings.population_size), None
+    seen = None if problem.allows_duplicates else problem.tabu.seen
+    if last:
+        if last.genome != layout:
+            raise InputError("A warm start cannot change operators, max_depth or max_constants.")
+        genes, values = last.front
+        same_search = last.optimiser == optimiser and (last.seen is None) == (seen is None)
+        if same_search and np.array_equal(problem.function(genes), values):
+            if seen is not None:
+                seen[:] = last.seen
+            return last._replace(seen=seen)
+        # The rows or the search have changed, so the old front only seeds the new population.
+        seeds = genes[values[:, 0].argsort(kind="stable")]
+    state = start(problem, settings, rng, seeds)
+    empty = Population(state.population.genes[:0], state.population.values[:0])
+    return Progress(state, layout, optimiser, None if seen is None else empty, seen)
 
 
 class _MostAccurate(NamedTuple):

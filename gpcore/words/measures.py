@@ -73,6 +73,7 @@ def lacks_counts(first: str, second: str) -> bool:
 
 
 def _best(measure: Callable[[Sense, Sense], float]) -> Measure:
+    """The measure of two words' most similar senses."""
     # The cap matters: NLTK gives 1e300 for jcn on one sense, and for res on an uncounted one.
     return lambda left, right: min(max(measure(a, b) for a, b in product(left, right)), 1.0)
 
@@ -103,6 +104,7 @@ def res(a: Sense, b: Sense) -> float:
 
 
 def path(a: Sense, b: Sense) -> float:
+    """One over the number of senses on the shortest path between the two."""
     return 1 / (1 + a.shortest_path_distance(b))
 
 
@@ -149,6 +151,7 @@ def gloss(a: Sense, b: Sense) -> float:
 
 @cache
 def _defining_words(sense: Sense) -> dict[str, float]:
+    """A unit vector of the words that name and define a sense, counted twice, and its relatives."""
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
     kin = [sense, *sense.hypernyms(), *sense.instance_hypernyms(), *sense.hyponyms()]

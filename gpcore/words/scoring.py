@@ -50,24 +50,23 @@ def similarity(pairs: Iterable[tuple[str, str]], model: Model | None = None) -> 
             f"read {', '.join(NAMES)}."
         )
     names = list(dict.fromkeys([*PAPER_MEASURES, *needed]))
-    words, rows = pd.DataFrame(list(pairs), columns=["word1", "word2"]), []
-    unscored = []
-    for number, (first, second) in enumerate(words.itertuples(index=False), 1):
+    words = pd.DataFrame(list(pairs), columns=["word1", "word2"])
+    texts = list(words.astype(object).fillna("").map(str).itertuples(index=False, name=None))
+    measured, unscored = {}, []
+    for row, (first, second) in enumerate(texts):
         try:
-            rows.append(measures(_text(first), _text(second), names))
+            measured[row] = measures(first, second, names)
         except UnknownWord as error:
-            unscored.append(f"Pair {number} has no score: {error}")
-            rows.append({})
+            unscored.append(f"Pair {row + 1} has no score: {error}")
     if unscored:
         warnings.warn(_about_unknown_words(unscored), DataWarning, stacklevel=2)
-    table = pd.DataFrame(rows, words.index, names, dtype=float)
-    known = table.dropna()
-    words["score"] = pd.Series(model.predict(known) if len(known) else [], known.index, float)
-    scored = {row: tuple(map(_text, words.loc[row, ["word1", "word2"]])) for row in known.index}
-    if model is shipped_model():  # it reads `res`, which is low for a general word even with itself
-        words.loc[[row for row, pair in scored.items() if is_one_word(*pair)], "score"] = 1.0
-    if uncounted := [pair for pair in scored.values() if lacks_counts(*pair)]:
+    if uncounted := [texts[row] for row in measured if lacks_counts(*texts[row])]:
         warnings.warn(_about_counts(uncounted, names), DataWarning, stacklevel=2)
+
+    table = pd.DataFrame(list(measured.values()), list(measured), names, dtype=float)
+    words["score"] = pd.Series(model.predict(table) if measured else [], table.index, float)
+    if model is shipped_model():  # it reads `res`, which is low for a general word even with itself
+        words.loc[[row for row in measured if is_one_word(*texts[row])], "score"] = 1.0
     return words.join(table)
 
 
@@ -86,7 +85,3 @@ def _about_counts(pairs: list[tuple[str, ...]], names: list[str]) -> str:
         f"{', '.join(others)} and {last} say nothing about {listed}{more}. They need counts in "
         "the Brown corpus, which has none for one of the nearest senses."
     )
-
-
-def _text(cell: object) -> str:
-    return "" if pd.isna(cell) else str(cell)

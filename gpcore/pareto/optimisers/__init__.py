@@ -8,6 +8,8 @@
 
 An optimiser is a generator of (problem, settings, rng, state). It first yields the state it was
 given, with its own additions, and then one for every `population_size` evaluations, without end.
+Its work is done by a kernel, such as `_nsga2_generation`, which is the place to start reading.
+Kernels spell out their loops, since numba compiles array expressions slowly.
 """
 
 from collections import deque

@@ -1,13 +1,12 @@
 """PAES, SMPSO and random search. Their points move on, and an archive keeps the best found."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from gpcore.engine.compiled import Floats, Ints, kernel
 from gpcore.engine.rng import Rng, randint, uniform, uniforms
-from gpcore.pareto.optimisers.problem import Evaluate, Population, Problem, Rates, Settings, State
+from gpcore.pareto.optimisers.problem import Population, Problem, Rates, Settings, State
 from gpcore.pareto.optimisers.selection import (
     binary_tournament,
     copied,
@@ -44,19 +43,13 @@ def paes(problem: Problem, settings: Settings, rng: Rng, state: State) -> Iterat
 
 @kernel
 def _paes_steps(
-    evaluate: Evaluate,
-    context: Any,
-    rng: Rng,
-    current: Population,
-    archive: Population,
-    size: int,
-    rates: Rates,
+    problem: Problem, rng: Rng, current: Population, archive: Population, size: int, rates: Rates
 ) -> tuple[Population, Population]:
     """As many mutations as other optimisers make children in a generation."""
     for _ in range(size):
         genes = copied(current).genes
         polynomial_mutation(rng, genes[0], rates.mutation)
-        mutant = Population(genes, evaluate(context, genes))
+        mutant = Population(genes, problem.evaluate(genes))
         found = compare_dominance(mutant.values, 0, current.values, 0)
         if found != DOMINATED:
             archive, accepted = _grid_archive(archive, mutant, size)
@@ -80,6 +73,7 @@ def _grid_archive(archive: Population, mutant: Population, size: int) -> tuple[P
 
 @kernel
 def _less_crowded(archive: Population, mutant: Population, parent: Population) -> bool:
+    """Whether the mutant's cell holds fewer than the parent's, or the parent is off the grid."""
     counts = _cell_counts(archive.values, joined(mutant, parent).values)
     return counts[1] < 0 or counts[0] < counts[1]
 
@@ -121,8 +115,7 @@ def smpso(problem: Problem, settings: Settings, rng: Rng, state: State) -> Itera
 
 @kernel
 def _smpso_generation(
-    evaluate: Evaluate,
-    context: Any,
+    problem: Problem,
     rng: Rng,
     swarm: Population,
     leaders: Population,
@@ -133,7 +126,7 @@ def _smpso_generation(
     genes, velocities = _moved(rng, swarm.genes, velocities, personal_bests.genes, leaders)
     for i in range(0, len(genes), MUTATED_EVERY):
         polynomial_mutation(rng, genes[i], rates.mutation)
-    swarm, personal_bests = Population(genes, evaluate(context, genes)), copied(personal_bests)
+    swarm, personal_bests = Population(genes, problem.evaluate(genes)), copied(personal_bests)
     for i in range(len(genes)):
         if compare_dominance(personal_bests.values, i, swarm.values, i) != DOMINATES:
             put(personal_bests, i, swarm, i)
@@ -144,6 +137,7 @@ def _smpso_generation(
 def _moved(
     rng: Rng, genes: Floats, velocities: Floats, personal_bests: Floats, leaders: Population
 ) -> tuple[Floats, Floats]:
+    """New positions and velocities. A particle is drawn to its own best, and to a leader."""
     moved, speeds = np.empty(genes.shape), np.empty(genes.shape)
     values = leaders.values
     distances = crowding_distance(values, non_dominated_sort(values))
@@ -161,7 +155,7 @@ def _moved(
             speed = constriction * (speed + social * (leaders.genes[leader, j] - genes[i, j]))
             speed = min(max(speed, -SPEED_LIMIT), SPEED_LIMIT)
             moved[i, j] = clipped(genes[i, j] + speed)
-            speeds[i, j] = speed if moved[i, j] == genes[i, j] + speed else -speed
+            speeds[i, j] = speed if moved[i, j] == genes[i, j] + speed else -speed  # it bounces
     return moved, speeds
 
 

@@ -4,7 +4,7 @@ A Cholesky factor serves as the covariance's square root, so that no result depe
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from gpcore.engine.compiled import Floats, Ints, kernel
 from gpcore.engine.elementary import exp, log
 from gpcore.engine.reductions import argsort, dot
 from gpcore.engine.rng import Rng, normal, randint, uniforms
-from gpcore.pareto.optimisers.problem import Evaluate, Population, Problem, Settings, State
+from gpcore.pareto.optimisers.problem import Population, Problem, Settings, State
 from gpcore.pareto.optimisers.selection import joined, pruned_front, rank_and_crowding, take
 from gpcore.pareto.optimisers.variation import clipped
 from gpcore.pickling import stored
@@ -57,8 +57,12 @@ def cmaes(problem: Problem, settings: Settings, rng: Rng, state: State) -> Itera
         samples, model = problem.run(_cmaes_generation, rng, len(samples.genes), model, weights)
         before, archive = archive, updated(archive, samples)
         if not problem.allows_duplicates:
+            # CMA-ES is not elitist: it stays near a good point only by sampling it again. Here it
+            # may not, and would drift away from all that it has found. So it restarts at one.
             stalled = model.stalled + 1 if np.array_equal(archive.values, before.values) else 0
-            model = _restarted_if_stalled(rng, model, stalled, archive)
+            model = model._replace(stalled=stalled)
+            if stalled >= PATIENCE:
+                model = _isotropic(archive.genes[randint(rng, len(archive.genes))], RESTART_SIGMA)
 
 
 def _isotropic(mean: Floats, sigma: float) -> Gaussian:
@@ -66,19 +70,9 @@ def _isotropic(mean: Floats, sigma: float) -> Gaussian:
     return Gaussian(mean.copy(), sigma, np.eye(n), np.zeros(n), np.zeros(n), 1.0)
 
 
-def _restarted_if_stalled(rng: Rng, model: Gaussian, stalled: int, archive: Population) -> Gaussian:
-    """Restart at a random member of the archive, once that has stopped changing.
-
-    CMA-ES is not elitist: it stays near a good point only by sampling it again. Where duplicates
-    are forbidden it cannot, and its mean would drift away from everything that it has found.
-    """
-    if stalled < PATIENCE:
-        return model._replace(stalled=stalled)
-    return _isotropic(archive.genes[randint(rng, len(archive.genes))], RESTART_SIGMA)
-
-
 @kernel
 def _weights(parents: int) -> Floats:
+    """The recombination weights, which fall with the logarithm of a sample's rank."""
     weights, total = np.empty(parents), 0.0
     for i in range(parents):
         weights[i] = log((parents + 1.0) / (i + 1.0))
@@ -90,24 +84,20 @@ def _weights(parents: int) -> Floats:
 
 @kernel
 def _cmaes_generation(
-    evaluate: Evaluate,
-    context: Any,
-    rng: Rng,
-    size: int,
-    model: Gaussian,
-    weights: Floats,
+    problem: Problem, rng: Rng, size: int, model: Gaussian, weights: Floats
 ) -> tuple[Population, Gaussian]:
     genes, root = np.empty((size, len(model.mean))), cholesky(model.covariance)
     for i in range(size):
         sample_gaussian(rng, model.mean, model.sigma, root, genes[i])
-    samples = Population(genes, evaluate(context, genes))
+    samples = Population(genes, problem.evaluate(genes))
     best = take(samples, argsort(rank_and_crowding(samples.values))[: len(weights)])
     return samples, _adapted(model, root, best.genes, weights)
 
 
 @kernel
 def _adapted(old: Gaussian, root: Floats, best: Floats, weights: Floats) -> Gaussian:
-    """The update of Hansen and Kern (2004), in their symbols."""
+    """The update of Hansen and Kern (2004), in their symbols, from the best samples' genes."""
+    # The learning rates of the paths (cs, cc) and the covariance (c). `chi` is E‖N(0, I)‖.
     n, mu = len(old.mean), 1.0 / dot(weights, weights)
     cs, cc = (mu + 2.0) / (n + mu + 3.0), 4.0 / (n + 4.0)
     damping = 1.0 + cs + 2.0 * max(0.0, np.sqrt((mu - 1.0) / (n + 1.0)) - 1.0)
@@ -115,10 +105,10 @@ def _adapted(old: Gaussian, root: Floats, best: Floats, weights: Floats) -> Gaus
     c = 2.0 / (mu * (n + 1.41) * (n + 1.41)) + (1.0 - 1.0 / mu) * rank_mu
     chi = np.sqrt(n) * (1.0 - 1.0 / (4.0 * n) + 1.0 / (21.0 * n * n))
 
-    y, mean, shift, whitened = np.empty(best.shape), np.empty(n), np.empty(n), np.empty(n)
+    # The new mean, and the step size's path `ps`, which adds up the mean's whitened shifts.
+    y, mean, shift, whitened = np.empty(best.shape), np.zeros(n), np.empty(n), np.empty(n)
     ps, pc, covariance = np.empty(n), np.empty(n), np.zeros((n, n))
     for j in range(n):
-        mean[j] = 0.0
         for i in range(len(best)):
             y[i, j] = (best[i, j] - old.mean[j]) / old.sigma
             mean[j] += weights[i] * best[i, j]
@@ -126,6 +116,8 @@ def _adapted(old: Gaussian, root: Floats, best: Floats, weights: Floats) -> Gaus
         whitened[j] = (shift[j] - dot(root[j][:j], whitened)) / root[j, j]
         ps[j] = (1.0 - cs) * old.sigma_path[j] + np.sqrt(cs * (2.0 - cs)) * whitened[j]
     length, fading = np.sqrt(dot(ps, ps)) / chi, old.fading * (1.0 - cs) * (1.0 - cs)
+
+    # The covariance: a rank-one update from its path `pc`, and a rank-μ update from the samples.
     h_sigma = 1.0 if length / np.sqrt(1.0 - fading) < 1.4 + 2.0 / (n + 1.0) else 0.0
     kept = 1.0 - c + c / mu * (1.0 - h_sigma) * cc * (2.0 - cc)
     for j in range(n):
@@ -186,14 +178,13 @@ def cmaes_igel(problem: Problem, settings: Settings, rng: Rng, state: State) -> 
 
 @kernel
 def _igel_generation(
-    evaluate: Evaluate, context: Any, rng: Rng, parents: Population, old: Strategies
+    problem: Problem, rng: Rng, parents: Population, old: Strategies
 ) -> tuple[Population, Strategies]:
     children = np.empty(parents.genes.shape)
     for i in range(len(children)):
-        sample_gaussian(
-            rng, parents.genes[i], old.sigmas[i], cholesky(old.covariances[i]), children[i]
-        )
-    merged = joined(parents, Population(children, evaluate(context, children)))
+        root = cholesky(old.covariances[i])
+        sample_gaussian(rng, parents.genes[i], old.sigmas[i], root, children[i])
+    merged = joined(parents, Population(children, problem.evaluate(children)))
     keys = rank_and_crowding(merged.values)
     survivors = argsort(keys)[: len(children)]
     return take(merged, survivors), _adapted_strategies(old, merged.genes, keys, survivors)
@@ -205,6 +196,7 @@ def _adapted_strategies(
 ) -> Strategies:
     """Parent and child share the new step size. Only the child learns from the step it took."""
     size, n = old.paths.shape
+    # The learning rates are those of the success rate (cp), the path (cc) and the covariance (c).
     damping, cp = 1.0 + n / 2.0, TARGET_SUCCESS / (2.0 + TARGET_SUCCESS)
     cc, c = 2.0 / (n + 2.0), 2.0 / (n * n + 6.0)
     new = Strategies(np.empty(size), np.empty(size), np.empty((size, n)), np.zeros((size, n, n)))

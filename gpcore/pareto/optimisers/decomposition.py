@@ -1,7 +1,6 @@
 """MOEA/D, MSOPS and DBEA, which split a problem into one scalar subproblem per weight vector."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -19,9 +18,15 @@ from gpcore.pareto.optimisers.directions import (
     spread_weights,
     squared_distances,
 )
-from gpcore.pareto.optimisers.problem import Evaluate, Population, Problem, Rates, Settings, State
-from gpcore.pareto.optimisers.selection import assign, copied, joined, put, take
-from gpcore.pareto.optimisers.variation import de_trial, distinct_mates, polynomial_mutation, sbx
+from gpcore.pareto.optimisers.problem import Population, Problem, Rates, Settings, State
+from gpcore.pareto.optimisers.selection import copied, joined, put, put_rows, take
+from gpcore.pareto.optimisers.variation import (
+    SBX_INDEX,
+    de_trial,
+    distinct_mates,
+    polynomial_mutation,
+    sbx,
+)
 from gpcore.search.dominance import non_dominated
 
 NEIGHBOURHOOD_PROBABILITY = 0.9  # that MOEA/D mates within a neighbourhood
@@ -32,10 +37,8 @@ def moead(problem: Problem, settings: Settings, rng: Rng, state: State) -> Itera
     """Zhang and Li (2007), with differential evolution: a Chebyshev subproblem per member."""
     population, _, memory = state
     size, n_objectives = population.values.shape
-    weights, ideal = memory or (
-        spread_weights(rng, n_objectives, size),
-        population.values.min(axis=0),
-    )
+    ideal = population.values.min(axis=0)
+    weights, ideal = memory or (spread_weights(rng, n_objectives, size), ideal)
     nearest = [argsort(squared_distances(weights, weight)) for weight in weights]
     neighbours, rates = np.array([row[: max(size // 5, 3)] for row in nearest]), settings._rates()
     while True:
@@ -48,8 +51,7 @@ def moead(problem: Problem, settings: Settings, rng: Rng, state: State) -> Itera
 
 @kernel
 def _moead_generation(
-    evaluate: Evaluate,
-    context: Any,
+    problem: Problem,
     rng: Rng,
     population: Population,
     ideal: Floats,
@@ -64,31 +66,18 @@ def _moead_generation(
         plus, minus = distinct_mates(rng, pool, i, 2)
         genes = de_trial(rng, population.genes, i, i, plus, minus, rates.crossover)
         polynomial_mutation(rng, genes[0], rates.mutation)
-        child = Population(genes, evaluate(context, genes))
+        child = Population(genes, problem.evaluate(genes))
         ideal = ideal_point(ideal, child.values)
-        _replace_in_pool(rng, population, child, pool, ideal, scale, weights)
+        replaced = 0
+        for place in permutation(rng, len(pool)):
+            k = pool[place]
+            incumbent = chebyshev(population.values, k, ideal, scale, weights[k])
+            if chebyshev(child.values, 0, ideal, scale, weights[k]) < incumbent:
+                put(population, k, child, 0)
+                replaced += 1
+                if replaced == MAX_REPLACEMENTS:
+                    break
     return population, ideal
-
-
-@kernel
-def _replace_in_pool(
-    rng: Rng,
-    population: Population,
-    child: Population,
-    pool: Ints,
-    ideal: Floats,
-    scale: Floats,
-    weights: Floats,
-) -> None:
-    replaced = 0
-    for place in permutation(rng, len(pool)):
-        k = pool[place]
-        incumbent = chebyshev(population.values, k, ideal, scale, weights[k])
-        if chebyshev(child.values, 0, ideal, scale, weights[k]) < incumbent:
-            put(population, k, child, 0)
-            replaced += 1
-            if replaced == MAX_REPLACEMENTS:
-                return
 
 
 def msops(problem: Problem, settings: Settings, rng: Rng, state: State) -> Iterator[State]:
@@ -97,10 +86,8 @@ def msops(problem: Problem, settings: Settings, rng: Rng, state: State) -> Itera
     size, n_objectives = population.values.shape
     # Both scores need positive objectives, so the origin stays below every value seen.
     origin = ideal_point(problem.normalisation(population.values)[0], population.values)
-    weights, origin = memory or (
-        spread_weights(rng, n_objectives, max(size // 2, n_objectives)),
-        origin,
-    )
+    n_targets = max(size // 2, n_objectives)
+    weights, origin = memory or (spread_weights(rng, n_objectives, n_targets), origin)
     targets, rates = weights / np.sqrt(sum((weights * weights).T))[:, None], settings._rates()
     while True:
         yield State(population, None, (weights, origin))
@@ -112,8 +99,7 @@ def msops(problem: Problem, settings: Settings, rng: Rng, state: State) -> Itera
 
 @kernel
 def _msops_generation(
-    evaluate: Evaluate,
-    context: Any,
+    problem: Problem,
     rng: Rng,
     parents: Population,
     origin: Floats,
@@ -125,9 +111,10 @@ def _msops_generation(
     orders = _orders(normalised(parents.values, origin, scale), targets)
     best_score, children = _ranked(orders)[1], np.empty(genes.shape)
     for i in range(size):
-        base, plus, minus = distinct_mates(rng, orders[best_score[i]][: max(size // 2, 4)], i, 3)
-        assign(children[i], de_trial(rng, genes, i, base, plus, minus, rates.crossover)[0])
-    merged = joined(parents, Population(children, evaluate(context, children)))
+        better_half = orders[best_score[i]][: max(size // 2, 4)]  # on the score that suits it best
+        base, plus, minus = distinct_mates(rng, better_half, i, 3)
+        put_rows(children, i, de_trial(rng, genes, i, base, plus, minus, rates.crossover))
+    merged = joined(parents, Population(children, problem.evaluate(children)))
     origin = ideal_point(origin, merged.values)
     ranks = _ranked(_orders(normalised(merged.values, origin, scale), targets))[0]
     return take(merged, _lexicographic(ranks)[:size]), origin
@@ -137,24 +124,23 @@ def _msops_generation(
 def _orders(values: Floats, targets: Floats) -> Ints:
     """The members from best to worst, twice per target vector.
 
-    The first score is the Chebyshev distance, and the second vector angle distance scaling (VADS).
+    The first score is the Chebyshev distance. The second is vector angle distance scaling (VADS):
+    a member's length, over the cosine of its angle with the target to the power of 100.
     """
-    orders, scores = np.empty((2 * len(targets), len(values)), np.int64), np.empty(len(values))
+    orders = np.empty((2 * len(targets), len(values)), np.int64)
+    distances, scaled = np.empty(len(values)), np.empty(len(values))
     origin, scale = np.zeros(values.shape[1]), np.ones(values.shape[1])
     lengths = squared_distances(values, origin)
-    for score in range(len(orders)):
-        target = targets[score // 2]
+    for k in range(len(targets)):
         for i in range(len(values)):
-            if score % 2 == 0:
-                scores[i] = chebyshev(values, i, origin, scale, target)
-                continue
+            distances[i] = chebyshev(values, i, origin, scale, targets[k])
             along, length = 0.0, np.sqrt(lengths[i]) + 1e-300
             for j in range(len(origin)):
-                along += values[i, j] * target[j]
-            scores[i] = length / (exp(100.0 * log(max(along / length, 1e-9))) + 0.01)
-        order = argsort(scores)
-        for place in range(len(order)):
-            orders[score, place] = order[place]
+                along += values[i, j] * targets[k, j]
+            scaled[i] = length / (exp(100.0 * log(max(along / length, 1e-9))) + 0.01)
+        by_distance, by_angle = argsort(distances), argsort(scaled)
+        for place in range(len(values)):
+            orders[2 * k, place], orders[2 * k + 1, place] = by_distance[place], by_angle[place]
     return orders
 
 
@@ -215,8 +201,7 @@ def dbea(problem: Problem, settings: Settings, rng: Rng, state: State) -> Iterat
 
 @kernel
 def _dbea_generation(
-    evaluate: Evaluate,
-    context: Any,
+    problem: Problem,
     rng: Rng,
     population: Population,
     corners: Population,
@@ -232,13 +217,19 @@ def _dbea_generation(
     for number in range(turn, turn + n_children):
         i = number % len(directions)
         mate = population.genes[distinct_mates(rng, everyone, i, 1)[0]]
-        genes = sbx(rng, population.genes[i], mate, rates, 15.0)[:1]
-        child = Population(genes, evaluate(context, genes))
-        if not (_strictly_dominated(child, population) or _strictly_dominated(child, corners)):
-            corners = _corners(joined(corners, child), origin, scale)
-            ideal = ideal_point(ideal, child.values)
-            cuts = _intercepts_of_worst(joined(population, corners).values, ideal, scale)
-            _replace_first_beaten(rng, population, child, cuts, ideal, directions)
+        genes = sbx(rng, population.genes[i], mate, rates, SBX_INDEX)[:1]
+        child = Population(genes, problem.evaluate(genes))
+        if _strictly_dominated(child, population) or _strictly_dominated(child, corners):
+            continue
+        corners = _corners(joined(corners, child), origin, scale)
+        ideal = ideal_point(ideal, child.values)
+        cuts = _intercepts_of_worst(joined(population, corners).values, ideal, scale)
+        # The child replaces the first member, in random order, that it beats on its own direction.
+        for k in permutation(rng, len(directions)):
+            incumbent = distances_to_direction(population.values, k, ideal, cuts, directions, k)
+            if distances_to_direction(child.values, 0, ideal, cuts, directions, k) < incumbent:
+                put(population, k, child, 0)
+                break
     return population, corners, ideal
 
 
@@ -275,7 +266,7 @@ def _corners(population: Population, origin: Floats, scale: Floats) -> Populatio
 
 @kernel
 def _intercepts_of_worst(values: Floats, ideal: Floats, scale: Floats) -> Floats:
-    """Those of the plane through the non-dominated rows that are worst in each objective."""
+    """The intercepts of the plane through the worst non-dominated row in each objective."""
     among, worst = non_dominated(values), np.empty(len(ideal), np.int64)
     for j in range(len(ideal)):
         worst[j] = among[0]
@@ -283,19 +274,3 @@ def _intercepts_of_worst(values: Floats, ideal: Floats, scale: Floats) -> Floats
             if values[i, j] > values[worst[j], j]:
                 worst[j] = i
     return intercepts(values, worst, among, ideal, scale)
-
-
-@kernel
-def _replace_first_beaten(
-    rng: Rng,
-    population: Population,
-    child: Population,
-    cuts: Floats,
-    ideal: Floats,
-    directions: Floats,
-) -> None:
-    for k in permutation(rng, len(directions)):
-        incumbent = distances_to_direction(population.values, k, ideal, cuts, directions, k)
-        if distances_to_direction(child.values, 0, ideal, cuts, directions, k) < incumbent:
-            put(population, k, child, 0)
-            return

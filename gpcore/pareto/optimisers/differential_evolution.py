@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -10,15 +9,15 @@ from gpcore.engine.compiled import Floats, Ints, kernel
 from gpcore.engine.reductions import flatnonzero
 from gpcore.engine.rng import Rng, permutation, randint
 from gpcore.pareto.optimisers.directions import normalised, squared_distances
-from gpcore.pareto.optimisers.problem import Evaluate, Population, Problem, Rates, Settings, State
+from gpcore.pareto.optimisers.problem import Population, Problem, Rates, Settings, State
 from gpcore.pareto.optimisers.selection import (
-    assign,
     binary_tournament,
     copied,
     joined,
     pareto_front,
     prune_by_crowding,
     put,
+    put_rows,
     rank_and_crowding,
     take,
     update_archive,
@@ -34,15 +33,13 @@ def gde3(problem: Problem, settings: Settings, rng: Rng, state: State) -> Iterat
 
 
 @kernel
-def _gde3_generation(
-    evaluate: Evaluate, context: Any, rng: Rng, parents: Population, rates: Rates
-) -> Population:
+def _gde3_generation(problem: Problem, rng: Rng, parents: Population, rates: Rates) -> Population:
     genes, size = parents.genes, len(parents.genes)
     trials, everyone = np.empty(genes.shape), permutation(rng, size)
     for i in range(size):
         base, plus, minus = distinct_mates(rng, everyone, i, 3)
-        assign(trials[i], de_trial(rng, genes, i, base, plus, minus, rates.crossover)[0])
-    merged = joined(parents, Population(trials, evaluate(context, trials)))
+        put_rows(trials, i, de_trial(rng, genes, i, base, plus, minus, rates.crossover))
+    merged = joined(parents, Population(trials, problem.evaluate(trials)))
     kept = np.empty(2 * size, np.bool_)
     for i in range(size):
         found = compare_dominance(merged.values, size + i, merged.values, i)
@@ -74,8 +71,7 @@ def _neighbourhoods(size: int) -> Ints:
 
 @kernel
 def _cellde_generation(
-    evaluate: Evaluate,
-    context: Any,
+    problem: Problem,
     rng: Rng,
     cells: Population,
     archive: Population,
@@ -88,7 +84,7 @@ def _cellde_generation(
         plus = _neighbour_tournament(rng, cells.values, neighbourhoods[i])
         minus = _neighbour_tournament(rng, cells.values, neighbourhoods[i])
         genes = de_trial(rng, cells.genes, i, i, plus, minus, rates.crossover)
-        child = Population(genes, evaluate(context, genes))
+        child = Population(genes, problem.evaluate(genes))
         found = compare_dominance(child.values, 0, cells.values, i)
         if found != DOMINATED:
             if found == DOMINATES or _outranks_cell(child, take(cells, neighbourhoods[i])):
@@ -109,6 +105,7 @@ def _neighbour_tournament(rng: Rng, values: Floats, neighbours: Ints) -> int:
 
 @kernel
 def _outranks_cell(child: Population, neighbourhood: Population) -> bool:
+    """Whether the child ranks above the cell, which is the last of its neighbourhood."""
     keys = rank_and_crowding(joined(neighbourhood, child).values)
     return keys[-1] < keys[-2]
 
@@ -120,7 +117,7 @@ def _spea2_archive(archive: Population, child: Population, scale: Floats, size: 
     if len(archive.values) <= size:
         return archive
     values = normalised(archive.values, np.zeros(len(scale)), scale)
-    densest, least = 0, (np.inf, np.inf)
+    densest, least = 0, (np.inf, np.inf)  # the distances to the nearest and the second nearest
     for i in range(size + 1):
         gaps, nearest = squared_distances(values, values[i]), (np.inf, np.inf)
         for k in range(size + 1):

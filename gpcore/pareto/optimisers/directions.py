@@ -12,7 +12,7 @@ from gpcore.engine.rng import Rng, uniforms
 
 def lattice_weights(n_objectives: int, limit: int) -> Floats:
     """The finest lattice of weights that sum to 1 with at most `limit` points (Das and Dennis)."""
-    bars = n_objectives - 1
+    bars = n_objectives - 1  # "stars and bars": they cut a row of `parts` into one run per weight
     parts = next(h for h in count(1) if math.comb(h + 1 + bars, bars) > limit)
     cuts = np.array([(-1, *cut, parts + bars) for cut in combinations(range(parts + bars), bars)])
     return (np.diff(cuts)[:limit] - 1) / parts

@@ -1,7 +1,6 @@
 """NSGA-II and NSGA-III: genetic algorithms whose survivors are chosen by non-dominated sorting."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -14,17 +13,19 @@ from gpcore.pareto.optimisers.directions import (
     intercepts,
     lattice_weights,
 )
-from gpcore.pareto.optimisers.problem import Evaluate, Population, Problem, Rates, Settings, State
+from gpcore.pareto.optimisers.problem import Population, Problem, Rates, Settings, State
 from gpcore.pareto.optimisers.selection import (
-    assign,
     binary_tournament,
     crowding_distance,
     joined,
     non_dominated_sort,
+    put_rows,
     rank_and_crowding,
     take,
 )
-from gpcore.pareto.optimisers.variation import sbx
+from gpcore.pareto.optimisers.variation import SBX_INDEX, sbx
+
+NSGA3_SBX_INDEX = 30.0
 
 
 def nsga2(problem: Problem, settings: Settings, rng: Rng, state: State) -> Iterator[State]:
@@ -33,19 +34,15 @@ def nsga2(problem: Problem, settings: Settings, rng: Rng, state: State) -> Itera
 
 
 @kernel
-def _nsga2_generation(
-    evaluate: Evaluate, context: Any, rng: Rng, parents: Population, rates: Rates
-) -> Population:
+def _nsga2_generation(problem: Problem, rng: Rng, parents: Population, rates: Rates) -> Population:
     genes, values = parents
     size, distances = len(genes), crowding_distance(values, non_dominated_sort(values))
     children = np.empty(genes.shape)
     for i in range(0, size, 2):
         first = binary_tournament(rng, values, distances, randint(rng, size), randint(rng, size))
         second = binary_tournament(rng, values, distances, randint(rng, size), randint(rng, size))
-        pair = sbx(rng, genes[first], genes[second], rates, 15.0)
-        for child in range(min(2, size - i)):
-            assign(children[i + child], pair[child])
-    merged = joined(parents, Population(children, evaluate(context, children)))
+        put_rows(children, i, sbx(rng, genes[first], genes[second], rates, SBX_INDEX))
+    merged = joined(parents, Population(children, problem.evaluate(children)))
     return take(merged, argsort(rank_and_crowding(merged.values))[:size])
 
 
@@ -64,8 +61,7 @@ def nsga3(problem: Problem, settings: Settings, rng: Rng, state: State) -> Itera
 
 @kernel
 def _nsga3_generation(
-    evaluate: Evaluate,
-    context: Any,
+    problem: Problem,
     rng: Rng,
     parents: Population,
     ideal: Floats,
@@ -76,10 +72,9 @@ def _nsga3_generation(
     genes, size = parents.genes, len(parents.genes)
     children = np.empty(genes.shape)
     for i in range(0, size, 2):
-        pair = sbx(rng, genes[randint(rng, size)], genes[randint(rng, size)], rates, 30.0)
-        for child in range(min(2, size - i)):
-            assign(children[i + child], pair[child])
-    merged = joined(parents, Population(children, evaluate(context, children)))
+        first, second = randint(rng, size), randint(rng, size)
+        put_rows(children, i, sbx(rng, genes[first], genes[second], rates, NSGA3_SBX_INDEX))
+    merged = joined(parents, Population(children, problem.evaluate(children)))
     ideal = ideal_point(ideal, merged.values)
     return take(merged, _survivors(rng, merged.values, size, ideal, scale, directions)), ideal
 
@@ -89,15 +84,14 @@ def _survivors(
     rng: Rng, values: Floats, size: int, ideal: Floats, scale: Floats, directions: Floats
 ) -> Ints:
     """Whole fronts while they fit, and then members of the next front by niching."""
-    ranks, keys = non_dominated_sort(values), np.empty(len(values))
-    for i in range(len(values)):
-        keys[i] = ranks[i]
-    last_front = ranks[argsort(keys)[size - 1]]
+    ranks = non_dominated_sort(values)
+    last_front = ranks[argsort(ranks)[size - 1]]
     kept, candidates = np.empty(len(values), np.bool_), np.empty(len(values), np.bool_)
     for i in range(len(values)):
         kept[i], candidates[i] = ranks[i] < last_front, ranks[i] <= last_front
     among = flatnonzero(candidates)
     cuts = intercepts(values, _extremes(values, among, ideal, scale), among, ideal, scale)
+    # A row's niche is its nearest direction, once the objectives are divided by the intercepts.
     niche, distance = np.empty(len(values), np.int64), np.empty(len(values))
     niche_counts = np.zeros(len(directions), np.int64)
     for i in among:
@@ -127,16 +121,15 @@ def _survivors(
 
 @kernel
 def _extremes(values: Floats, among: Ints, ideal: Floats, scale: Floats) -> Ints:
-    """For each axis, the row that lies nearest to it."""
+    """For each axis, the row that lies nearest to it, by the achievement scalarising function."""
     extremes = np.empty(len(ideal), np.int64)
     for axis in range(len(ideal)):
         extremes[axis], least = among[0], np.inf
         for i in among:
             score = 0.0
             for j in range(len(ideal)):
-                score = max(
-                    score, (values[i, j] - ideal[j]) / scale[j] * (1.0 if j == axis else 1e6)
-                )
+                weight = 1.0 if j == axis else 1e6
+                score = max(score, (values[i, j] - ideal[j]) / scale[j] * weight)
             if score < least:
                 extremes[axis], least = i, score
     return extremes

@@ -9,14 +9,11 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 
 from gpcore.engine.compiled import Floats
-from gpcore.engine.numba_internals.calls import FunctionPointer
 from gpcore.engine.rng import Rng
 from gpcore.errors import InputError
 from gpcore.pickling import stored
 from gpcore.search.dominance import non_dominated
 from gpcore.search.settings import Probability
-
-Evaluate = Callable[[Any, Floats], Floats]  # (context, a row of genes each) -> a row of values each
 
 
 @stored("pareto population")
@@ -89,6 +86,7 @@ class Problem:
         return np.minimum(self.lower + genes * (self.upper - self.lower), self.upper)
 
     def evaluate(self, genes: Floats) -> Floats:
+        """A row of objectives for each row of genes."""
         values = np.array(self.function(self.points(genes)), float, order="C")
         if values.ndim != 2 or len(values) != len(genes) or values.shape[1] < 2:
             raise InputError(
@@ -113,38 +111,10 @@ class Problem:
 
     def run(self, step: Any, *arguments: Any) -> Any:
         """One generation. `step` is a kernel, run here as Python so that it can call `function`."""
-        return step.py_func(lambda _, genes: self.evaluate(genes), None, *arguments)
+        return step.py_func(self, *arguments)
 
     def repeat(self, step: Any, rng: Rng, state: State, rates: Rates) -> Iterator[State]:
         """The states of an optimiser that remembers nothing but its population."""
         while True:
             yield state
             state = State(self.run(step, rng, state.population, rates))
-
-
-class GeneProblem(Problem):
-    """A problem on the unit cube itself. Its function may repair the genes in place."""
-
-    is_normalised = True
-
-    def __init__(self, function: Callable[[Floats], Floats], n_genes: int):
-        super().__init__(function, np.zeros(n_genes), np.ones(n_genes))
-
-    def evaluate(self, genes: Floats) -> Floats:
-        return self.function(genes)
-
-
-class CompiledProblem(GeneProblem):
-    """A problem whose function is an `addressable` kernel of (context, genes).
-
-    A generation is then one compiled call, whether its children come together or one by one, so
-    the optimisers' times can be compared.
-    """
-
-    def __init__(self, function: Any, context: Any, n_genes: int):
-        super().__init__(lambda genes: function(context, genes), n_genes)
-        self._context = context
-        self._address = FunctionPointer(function, context, np.empty((2, 2)))
-
-    def run(self, step: Any, *arguments: Any) -> Any:
-        return step(self._address, self._context, *arguments)

@@ -1,7 +1,4 @@
-"""Selecting members: non-dominated sorting, crowding distance, tournaments and archives.
-
-Copying is written as loops, since numba compiles array expressions slowly.
-"""
+"""Selecting members: non-dominated sorting, crowding distance, tournaments and archives."""
 
 import numpy as np
 
@@ -20,15 +17,20 @@ from gpcore.search.dominance import (
 
 
 @kernel
-def assign(target: Floats, source: Floats) -> None:
-    for i in range(len(source)):
-        target[i] = source[i]
+def put_rows(target: Floats, start: int, rows: Floats) -> None:
+    """Copy `rows` into `target` from row `start` on, as far as there is room."""
+    for i in range(min(len(rows), len(target) - start)):
+        for j in range(rows.shape[1]):
+            target[start + i, j] = rows[i, j]
 
 
 @kernel
 def put(target: Population, place: int, source: Population, member: int) -> None:
-    assign(target.genes[place], source.genes[member])
-    assign(target.values[place], source.values[member])
+    """Copy a member of `source` over the one at this place in `target`."""
+    for j in range(source.genes.shape[1]):
+        target.genes[place, j] = source.genes[member, j]
+    for j in range(source.values.shape[1]):
+        target.values[place, j] = source.values[member, j]
 
 
 @kernel
@@ -46,10 +48,11 @@ def take(population: Population, members: Ints) -> Population:
 
 @kernel
 def joined(first: Population, second: Population) -> Population:
-    size = len(first.genes)
-    both = _blank(first, size + len(second.genes))
-    for i in range(len(both.genes)):
-        put(both, i, first if i < size else second, i if i < size else i - size)
+    both = _blank(first, len(first.genes) + len(second.genes))
+    for i in range(len(first.genes)):
+        put(both, i, first, i)
+    for i in range(len(second.genes)):
+        put(both, len(first.genes) + i, second, i)
     return both
 
 
@@ -70,15 +73,15 @@ def without(population: Population, member: int) -> Population:
 def non_dominated_sort(values: Floats) -> Ints:
     """Each row's front, from 0 (Deb's fast non-dominated sort)."""
     size = len(values)
-    dominates, n_dominators = np.empty((size, size), np.bool_), np.empty(size, np.int64)
-    ranks, queue, queued = np.empty(size, np.int64), np.empty(size, np.int64), 0
+    dominates, n_dominators = np.empty((size, size), np.bool_), np.zeros(size, np.int64)
     for i in range(size):
-        ranks[i] = n_dominators[i] = 0
         for k in range(i + 1):
             found = compare_dominance(values, i, values, k)
             dominates[i, k], dominates[k, i] = found == DOMINATES, found == DOMINATED
             n_dominators[k] += dominates[i, k]
             n_dominators[i] += dominates[k, i]
+    # A row joins the queue when the last of those that dominate it has been taken from there.
+    ranks, queue, queued = np.zeros(size, np.int64), np.empty(size, np.int64), 0
     for i in range(size):
         if not n_dominators[i]:
             queue[queued], queued = i, queued + 1
@@ -86,45 +89,43 @@ def non_dominated_sort(values: Floats) -> Ints:
         i = queue[place]
         for k in range(size):
             n_dominators[k] -= dominates[i, k]
-            if dominates[i, k] and not n_dominators[k]:
+            if dominates[i, k] & (n_dominators[k] == 0):
                 ranks[k], queue[queued], queued = ranks[i] + 1, k, queued + 1
     return ranks
 
 
 @kernel
 def crowding_distance(values: Floats, ranks: Ints) -> Floats:
-    """Each row's crowding distance in its front. It is 0 for a duplicate, and for rank -1."""
+    """For each row, the sum over the objectives of the gap between its neighbours in its front.
+
+    A gap is a share of that front's range, and is infinite at either end. A copy of an earlier row
+    is nobody's neighbour and gets 0, as does a row of rank -1.
+    """
     size = len(values)
-    distances, keys, counted = np.empty(size), np.empty(size), np.empty(size, np.bool_)
-    members, n_fronts = np.empty(size, np.int64), 0
+    distances, keys, is_counted = np.zeros(size), np.empty(size), np.empty(size, np.bool_)
     for i in range(size):
-        distances[i], counted[i] = 0.0, ranks[i] >= 0
-        n_fronts = max(n_fronts, ranks[i] + 1)
+        is_counted[i] = ranks[i] >= 0
         for k in range(i):
-            if (
-                counted[k]
-                and ranks[k] == ranks[i]
-                and compare_dominance(values, i, values, k) == EQUAL
-            ):
-                counted[i] = False
+            if (values[k, 0] == values[i, 0]) & (ranks[k] == ranks[i]):
+                is_counted[i] &= compare_dominance(values, i, values, k) != EQUAL
+    below, above = np.empty(size, np.int64), np.empty(size, np.int64)  # each row's neighbours
+    lowest, highest = np.empty(size, np.int64), np.empty(size, np.int64)  # each front's ends
     for j in range(values.shape[1]):
         for i in range(size):
-            keys[i] = values[i, j]
-        order = argsort(keys)
-        for front in range(n_fronts):
-            length = 0
-            for i in order:
-                if counted[i] and ranks[i] == front:
-                    members[length] = i
-                    length += 1
-            for place in range(length):
-                if place == 0 or place == length - 1:
-                    distances[members[place]] = np.inf
-                elif keys[members[length - 1]] > keys[members[0]]:
-                    span = keys[members[length - 1]] - keys[members[0]]
-                    distances[members[place]] += (
-                        keys[members[place + 1]] - keys[members[place - 1]]
-                    ) / span
+            keys[i], lowest[i] = values[i, j], -1
+        for i in argsort(keys):
+            if is_counted[i]:
+                front = ranks[i]
+                if lowest[front] < 0:
+                    lowest[front] = highest[front] = i
+                below[i], above[highest[front]], highest[front] = highest[front], i, i
+        for i in range(size):
+            if is_counted[i]:
+                low, high = lowest[ranks[i]], highest[ranks[i]]
+                if i == low or i == high:  # noqa: SIM109
+                    distances[i] = np.inf
+                elif keys[high] > keys[low]:
+                    distances[i] += (keys[above[i]] - keys[below[i]]) / (keys[high] - keys[low])
     return distances
 
 

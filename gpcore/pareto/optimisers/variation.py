@@ -11,7 +11,8 @@ from gpcore.engine.elementary import exp, log
 from gpcore.engine.rng import Rng, randint, uniform
 from gpcore.pareto.optimisers.problem import Rates
 
-MUTATION_INDEX = 20.0  # polynomial mutation's distribution index
+# Distribution indices. The larger one is, the nearer a child stays to its parent.
+SBX_INDEX, MUTATION_INDEX = 15.0, 20.0
 DIFFERENCE_WEIGHT = 0.5  # differential evolution's F
 
 
