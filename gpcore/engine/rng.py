@@ -53,15 +53,6 @@ def log_uniform(rng: Rng, low: float, high: float) -> float:
 
 @kernel
 def uniforms(rng: Rng, count: int) -> Floats:
-    """Random numbers, uniform in [0, 1).
-
-    Parameters
-    ----------
-    rng : ndarray
-        The run's generator, which `search` is given.
-    count : int
-        How many to draw.
-    """
     drawn = np.empty(count)
     for i in range(count):
         drawn[i] = uniform(rng)

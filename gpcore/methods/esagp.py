@@ -15,7 +15,7 @@ from pydantic import Field
 from gpcore.engine.compiled import Floats, Ints, inlined, kernel
 from gpcore.engine.evaluator import evaluate
 from gpcore.engine.forest import Forest, join
-from gpcore.engine.reductions import argsort, dot
+from gpcore.engine.reductions import dot
 from gpcore.engine.rng import Rng
 from gpcore.engine.variation import ramped
 from gpcore.methods.pairs import ERROR, LONGEST_ERROR, GeometrySettings, estimate_k, evaluate_pairs
@@ -114,8 +114,11 @@ class ESAGP(TreeGP, EsagpSettings):
 
 
 def _error_vectors(rows: TrainingSet, trees: Forest) -> Floats:
+    vectors = evaluate(trees, rows.columns)
     with np.errstate(all="ignore"):
-        return (evaluate(trees, rows.columns) - rows.target) * rows.error_scale
+        vectors -= rows.target
+        vectors *= rows.error_scale
+    return vectors
 
 
 def _rmse(rows: TrainingSet, blend: Blend) -> float:
@@ -184,36 +187,33 @@ def _aligned_pairs(
     duplicates an earlier vector, it is paired with the best-aligned one that gives an allowed k.
     """
     count, scratch = len(vectors), np.empty(vectors.shape[1])
-    squares, distinct, n_distinct = np.empty(count), np.empty(count, np.int64), 0
-    lengths = np.empty(count)
-    misalignments, partners = np.empty(count), np.empty(count, np.int64)
+    squares, lengths, misalignments = np.empty(count), np.empty(count), np.empty(count)
+    distinct, n_distinct = np.empty(count, np.int64), 0
     # The best pairs so far, in order, with a spare row for the one that drops out.
     pairs, pair_misalignments = np.zeros((PAIRS_TRIED + 1, 2), np.int64), np.empty(PAIRS_TRIED + 1)
     n_pairs = 0
     for new in range(count):
-        squares[new] = dot(vectors[new], vectors[new])
+        a, earlier = vectors[new], distinct[:n_distinct]
+        squares[new] = dot(a, a)
         if not squares[new] < _LARGEST_SQUARE:
             continue
         lengths[new] = np.sqrt(squares[new])
         if new >= n_archived:
-            earlier = distinct[:n_distinct]
             if _is_duplicate(vectors, squares, lengths, new, earlier, fold_angle, misalignments):
                 continue
             # k costs a median, so it is estimated only for partners that could enter the list.
             to_beat = pair_misalignments[n_pairs - 1] if n_pairs == PAIRS_TRIED else np.inf
-            n_partners = 0
+            partner = -1
             for i in range(n_distinct):
                 if misalignments[i] < to_beat:
-                    misalignments[n_partners], partners[n_partners] = misalignments[i], earlier[i]
-                    n_partners += 1
-            for i in argsort(misalignments[:n_partners]):
-                a, b = vectors[new], vectors[partners[i]]
-                if by_median and _mostly_agree(a, b, row_weights, delta_k):
-                    continue
-                if not np.isnan(estimate_k(a, b, row_weights, by_median, delta_k, scratch)):
-                    _insert(pairs, pair_misalignments, n_pairs, new, partners[i], misalignments[i])
-                    n_pairs = min(n_pairs + 1, PAIRS_TRIED)
-                    break
+                    b = vectors[earlier[i]]
+                    if by_median and _mostly_agree(a, b, row_weights, delta_k):
+                        continue
+                    if not np.isnan(estimate_k(a, b, row_weights, by_median, delta_k, scratch)):
+                        partner, to_beat = earlier[i], misalignments[i]
+            if partner >= 0:
+                _insert(pairs, pair_misalignments, n_pairs, new, partner, to_beat)
+                n_pairs = min(n_pairs + 1, PAIRS_TRIED)
         distinct[n_distinct], n_distinct = new, n_distinct + 1
     return distinct[:n_distinct], pairs[:n_pairs]
 

@@ -181,15 +181,11 @@ def _score_outputs(outputs: Floats, scoring: Floats, start: int, totals: Floats)
         add_squared_errors(outputs[tree], 0, scoring, start, outputs.shape[1], totals, tree)
 
 
-@kernel
 def hash_rows(columns: Floats, target: Floats) -> NDArray[np.uint64]:
-    hashes = np.empty(len(target), np.uint64)
-    for i in range(len(target)):
-        mixed = np.uint64(0)
-        for j in range(len(columns) + 1):
-            value = (columns[j, i] if j < len(columns) else target[i]) + 0.0  # turns -0.0 into 0.0
-            mixed = mix_bits(mixed + np.float64(value).view(np.uint64) + np.uint64(1))
-        hashes[i] = mixed
+    hashes = np.zeros(len(target), np.uint64)
+    for column in (*columns, target):
+        bits = (column + 0.0).view(np.uint64)  # adding 0 turns -0.0 into 0.0
+        hashes = mix_bits.py_func(hashes + bits + np.uint64(1))  # type: ignore[attr-defined]
     return hashes
 
 

@@ -14,8 +14,9 @@ import numba
 from llvmlite import binding
 from numba.core import codegen, compiler, targetconfig
 from numba.core.runtime import rtsys
+from numba.core.runtime.context import NRTContext
 
-from gpcore.engine.numba_internals.lowering import BriefLowering
+from gpcore.engine.numba_internals.lowering import BriefLowering, owned_memory
 from gpcore.engine.numba_internals.shortcuts import with_shortcuts
 
 # numba counts references to every array that a function is given. For a small helper that is given
@@ -104,7 +105,11 @@ class KernelCompiler(compiler.Compiler):
     def compile_extra(self, function: Any) -> Any:
         self.state.library = self.library_class(self.state.targetctx.codegen(), function.__name__)
         self.state.library.enable_object_caching()
-        with _pause(), _remembering_call_types():
+        with (
+            _pause(),
+            _replaced(numba.types.Function, "get_call_type", _remembered_call_type),
+            _replaced(NRTContext, "get_meminfos", owned_memory),
+        ):
             return super().compile_extra(with_shortcuts(function))
 
     def define_pipelines(self) -> Any:
@@ -152,23 +157,23 @@ def _pause() -> Iterator[None]:
             gc.enable()
 
 
-_FunctionType: Any = numba.types.Function
-_CALL_TYPE = _FunctionType.get_call_type
+_CALL_TYPE = numba.types.Function.get_call_type
 _CALL_TYPES: dict[Any, Any] = {}
 
 
-@contextmanager
-def _remembering_call_types() -> Iterator[None]:
+def _remembered_call_type(function: Any, context: Any, given: Any, named: Any) -> Any:
     """For each `a + b` or `a[i]`, numba tries dozens of rules, three times over. Once is enough."""
+    key = (function, tuple(given), tuple(dict(named).items()))
+    if key not in _CALL_TYPES:
+        _CALL_TYPES[key] = _CALL_TYPE(function, context, given, named)
+    return _CALL_TYPES[key]
 
-    def remembered(function: Any, context: Any, given: Any, named: Any) -> Any:
-        key = (function, tuple(given), tuple(dict(named).items()))
-        if key not in _CALL_TYPES:
-            _CALL_TYPES[key] = _CALL_TYPE(function, context, given, named)
-        return _CALL_TYPES[key]
 
-    before, _FunctionType.get_call_type = _FunctionType.get_call_type, remembered
+@contextmanager
+def _replaced(owner: type, method: str, replacement: Any) -> Iterator[None]:
+    original = getattr(owner, method)
+    setattr(owner, method, replacement)
     try:
         yield
     finally:
-        _FunctionType.get_call_type = before
+        setattr(owner, method, original)

@@ -1,4 +1,4 @@
-"""Shorter LLVM code for the two commonest statements of a kernel.
+"""Shorter LLVM code for a kernel's commonest statements: loops, indexing and reference counts.
 
 Writing, parsing and optimising that code is most of compiling, and costs in proportion to its
 length. What is left out here, LLVM would have removed.
@@ -12,6 +12,8 @@ from numba.core.compiler_machinery import register_pass
 from numba.core.typed_passes import NativeLowering
 from numba.np import arrayobj
 
+_PAIR = ("pair_first", "pair_second")  # a loop's next item, and whether there is one
+
 
 class _BriefLower(lowering.Lower):
     def delvar(self, name: str) -> None:
@@ -19,6 +21,26 @@ class _BriefLower(lowering.Lower):
         owns_memory = self.context.data_model_manager[self.typeof(name)].contains_nrt_meminfo()
         if owns_memory and self.context.enable_nrt:
             super().delvar(name)
+
+    def lower_expr(self, resty: Any, expr: Any) -> Any:
+        """The steps of `for i in range(...)`. numba allows for a step of 0, and for overflow."""
+        builder = self.builder
+        if expr.op in _PAIR and isinstance(resty, types.Number | types.Boolean):
+            return builder.extract_value(self.loadvar(expr.value.name), _PAIR.index(expr.op))
+        if expr.op == "getiter" and isinstance(resty, types.RangeIteratorType):
+            start, stop, step = cgutils.unpack_tuple(builder, self.loadvar(expr.value.name), 3)
+            counter = cgutils.alloca_once_value(builder, start)
+            return cgutils.make_anonymous_struct(builder, [counter, stop, step, counter])
+        if expr.op == "iternext" and isinstance(
+            self.typeof(expr.value.name), types.RangeIteratorType
+        ):
+            counter, stop, step = cgutils.unpack_tuple(builder, self.loadvar(expr.value.name), 3)
+            at = builder.load(counter)
+            builder.store(builder.add(at, step, flags=["nsw"]), counter)
+            rises = builder.icmp_signed(">", step, step.type(0))
+            below, above = (builder.icmp_signed(sign, at, stop) for sign in "<>")
+            return cgutils.make_anonymous_struct(builder, [at, builder.select(rises, below, above)])
+        return super().lower_expr(resty, expr)
 
     def lower_getitem(self, resty: Any, expr: Any, array: Any, index: Any, signature: Any) -> Any:
         if (place := self._element(array, index)) is None:
@@ -66,3 +88,16 @@ class _BriefLower(lowering.Lower):
 class BriefLowering(NativeLowering):
     _name = "gpcore_lowering"
     lowering_class = _BriefLower
+
+
+def owned_memory(runtime: Any, builder: Any, kind: Any, value: Any) -> list[Any]:
+    """The reference counts in a value. numba's `get_meminfos` unpacks all its other fields too."""
+    models = runtime._context.data_model_manager
+    if models[kind].has_nrt_meminfo():
+        return [(kind, models[kind].get_nrt_meminfo(builder, value))]
+    return [
+        count
+        for field, read in models[kind].traverse(builder)
+        if models[field].contains_nrt_meminfo()
+        for count in owned_memory(runtime, builder, field, read(value))
+    ]
