@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from itertools import product
 
 import numpy as np
 import pytest
@@ -256,6 +257,29 @@ def test_a_kernel_means_what_its_python_does():
         compiled(values, 2**62)
     with pytest.raises(ValueError, match="negative"):
         compiled(values, -1)
+
+
+def test_a_kernels_loops_take_the_steps_of_pythons():
+    def visited(start, stop, step):
+        digits = 0
+        for i in range(start, stop, step):
+            for _ in range(i):
+                digits += 1
+            digits *= 10
+        return digits
+
+    compiled = kernel(visited)
+    for limits in product(range(-2, 6), range(-2, 6), (-3, -1, 1, 2)):
+        assert compiled(*limits) == visited(*limits)
+
+
+def test_a_kernel_releases_the_arrays_that_it_is_given_in_a_tuple():
+    forest, first_code = Forest.from_postfix([[X0]]), kernel(lambda trees: trees.codes[:1][0])
+    first_code(forest)
+    before = sys.getrefcount(forest.codes)
+    assert [first_code(forest) for _ in range(3)] == [X0] * 3
+    after = sys.getrefcount(forest.codes)
+    assert after == before
 
 
 def test_correlations_match_scipys_at_any_scale():

@@ -25,17 +25,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     """Compile on first call and cache on disk. No fastmath: results must not follow the CPU."""
-    return _cached(function, no_cfunc_wrapper=True)
-
-
-def addressable(function: Function) -> Function:
-    """A kernel that can also be called through its address, which takes longer to compile."""
-    return _cached(function, no_cfunc_wrapper=False)
-
-
-def _cached(function: Function, **options: Any) -> Function:
-    options |= {"nogil": True, "error_model": "numpy", "pipeline_class": KernelCompiler}
-    return cast(Function, cached(without_literals(numba.njit(**options)(function))))
+    options = {"nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    compiled = numba.njit(pipeline_class=KernelCompiler, **options)(function)
+    return cast(Function, cached(without_literals(compiled)))
 
 
 def helper(function: Function, **options: Any) -> Function:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from gpcore.engine.compiled import Codes, Floats, Ints, helper, kernel, non_allocating
+from gpcore.engine.compiled import Codes, Floats, helper, kernel, non_allocating
 from gpcore.engine.definitions import CODE, FIRST_OWN, LITERAL, RESULT, A
 from gpcore.engine.forest import Forest
 from gpcore.engine.numba_internals.calls import without_copying
@@ -30,6 +30,10 @@ from gpcore.engine.reductions import CACHE_LINE, add_squared_errors, error_sums,
 
 BLOCK = 256  # rows at a time, so that the registers in use stay in the L1 cache
 NO_SCORING = np.empty((0, 0))  # makes `run` keep the outputs, rather than score them
+
+# glibc returns a generation's freed arrays to the system, and fetching them again can take a third
+# of a run. Once it has seen a block of 16 MB freed, it keeps that much memory at hand.
+np.empty(2**21)
 
 
 def evaluate(forest: Forest, columns: Floats) -> Floats:
@@ -151,15 +155,6 @@ _execute, _function_loops = without_copying(execute), without_copying(function_l
 _compile_trees, _inline_bodies = without_copying(compile_trees), without_copying(inline_bodies)
 
 
-@helper
-def compile_from_kernel(codes: Codes, offsets: Ints, bodies: Codes) -> tuple[Codes, int, int, int]:
-    """The steps, and their numbers of registers, variables and constants, for a kernel."""
-    steps, n_registers, n_variables, n_constants, last_operator = _compile_trees(codes, offsets)
-    if last_operator >= FIRST_OWN:
-        steps, n_registers = _inline_bodies(steps, n_registers, bodies)
-    return steps, n_registers, n_variables, n_constants
-
-
 @non_allocating
 def run_from_kernel(
     steps: Codes,
@@ -179,7 +174,9 @@ def run_from_kernel(
 @helper
 def evaluated(forest: Forest, bodies: Codes, columns: Floats) -> Floats:
     """`evaluate`, for a kernel. `bodies` is `OWN.bodies`."""
-    steps, n_registers, _, _ = compile_from_kernel(forest.codes, forest.offsets, bodies)
+    steps, n_registers, _, _, last_operator = _compile_trees(forest.codes, forest.offsets)
+    if last_operator >= FIRST_OWN:
+        steps, n_registers = _inline_bodies(steps, n_registers, bodies)
     n_rows = columns.shape[1]
     outputs, no_scoring = np.empty((len(forest.offsets) - 1, n_rows)), np.empty((0, 0))
     run_from_kernel(steps, n_registers, forest.constants, columns, 0, n_rows, outputs, no_scoring)

@@ -86,7 +86,10 @@ def _with_own_operators(forest: Forest) -> dict[str, Any]:
 
 
 def _recoded(codes: Codes, offsets: Ints, constants: Floats, new: dict[int, int]) -> Forest:
-    """A forest as it is unpickled. Pickles call this function by name."""
+    """An unpickled forest. `new` maps its own operators' stored codes to this process's.
+
+    Pickles call this function by name.
+    """
     recoded = codes.copy()
     for then, now in new.items():
         recoded[codes == then] = now

@@ -71,20 +71,6 @@ def linked_from(machine_code: bytes) -> list[Callee]:
     return [callee for callee in _linked() if callee.symbol.encode() in machine_code]
 
 
-class FunctionPointer(numba.types.CompileResultWAP):
-    """A kernel, as an argument of another kernel.
-
-    Passed in the usual way, a kernel is part of its caller's type, and numba cannot cache the
-    caller. Passed by address it can. numba reads `_numba_type_` at every call.
-    """
-
-    def __init__(self, function: Any, *example_arguments: Any):
-        types = tuple(map(numba.typeof, example_arguments))
-        function.compile(types)
-        super().__init__(function.overloads[types])
-        self._numba_type_ = numba.types.FunctionType(function.overloads[types].signature)
-
-
 def is_returning_from_kernel(frame: FrameType | None) -> bool:
     """Whether numba is turning a kernel's result into Python objects in this frame.
 

@@ -53,7 +53,7 @@ class _KernelLibrary(codegen.JITCodeLibrary):
 
     def add_ir_module(self, module: Any) -> None:
         for function in module.functions:
-            if function.name.startswith(("_ZN7cpython", "cfunc.")):  # it only converts arguments
+            if function.name.startswith("_ZN7cpython"):  # it only converts Python's arguments
                 function.attributes.add("noinline")
                 function.attributes.add("optnone")
         super().add_ir_module(module)

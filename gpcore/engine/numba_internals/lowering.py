@@ -23,13 +23,14 @@ class _BriefLower(lowering.Lower):
             super().delvar(name)
 
     def lower_expr(self, resty: Any, expr: Any) -> Any:
-        """The steps of `for i in range(...)`. numba allows for a step of 0, and for overflow."""
+        """The steps of `for i in range(...)`. numba's own also refuse a step of 0."""
         builder = self.builder
         if expr.op in _PAIR and isinstance(resty, types.Number | types.Boolean):
             return builder.extract_value(self.loadvar(expr.value.name), _PAIR.index(expr.op))
         if expr.op == "getiter" and isinstance(resty, types.RangeIteratorType):
             start, stop, step = cgutils.unpack_tuple(builder, self.loadvar(expr.value.name), 3)
             counter = cgutils.alloca_once_value(builder, start)
+            # The last field is numba's count of the turns that are left, which is not needed here.
             return cgutils.make_anonymous_struct(builder, [counter, stop, step, counter])
         if expr.op == "iternext" and isinstance(
             self.typeof(expr.value.name), types.RangeIteratorType
