@@ -269,3 +269,36 @@ def test_a_noisy_law_is_found_among_25_columns():
     X = np.random.default_rng(8).uniform(1, 4, (300, 25))
     search = fit(X, 2.7 * X[:, 3] * X[:, 11] / (X[:, 20] + X[:, 7]) * np.exp(noise(300, 0.02)))
     assert search.is_law_ and search.model_.used.tolist() == [3, 7, 11, 20]
+
+
+def test_a_trend_through_wide_scatter_is_no_law_but_keeps_its_error_bars():
+    numbers = np.random.default_rng(10)
+    income = numbers.uniform(10, 90, 120)
+    search = fit({"income": income}, 4 + 0.3 * income + numbers.normal(0, 3, 120))
+    assert not search.is_law_ and search.forms_.empty and "clip" in str(search.model_)
+    assert "scatter" in search.summary()
+    assert search.parameters_["std_error"].between(0, np.inf, "neither").all()
+    assert len(search.parameters_) == 2
+
+
+def test_the_same_scatter_in_a_replicated_experiment_is_noise():
+    dose = np.repeat(np.arange(10.0, 90, 10), 6)
+    assert fit({"dose": dose}, 4 + 0.3 * dose + noise(48, 3), generations=0).is_law_
+
+
+@pytest.mark.parametrize(("row", "factor"), [(0, 10), (6, 3), (15, 0.1)])
+def test_a_mistyped_target_does_not_change_the_law(row, factor):
+    t = np.linspace(0.5, 12, 16)
+    y = 9 + 35 * np.exp(-0.35 * t) + noise(16, 0.5, 2)
+    y[row] *= factor
+    with pytest.warns(gpcore.SearchWarning, match=f"row {row}"):
+        search = fit({"t": t}, y, generations=1)
+    assert search.forms_["name"][0] == "decay to a plateau"
+
+
+def test_a_coefficient_that_is_snapped_to_1_has_an_error_bar():
+    u, v = np.random.default_rng(11).uniform(1, 9, (2, 200))
+    search = fit({"u": u, "v": v}, 2.7 * u * v + 1 + noise(200, 0.005))
+    assert str(search.model_).endswith("+ 1") and "snapped to 1," in search.summary()
+    _, _, low, high = search.parameters_.iloc[-1]
+    assert low < 1 < high

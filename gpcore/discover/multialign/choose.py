@@ -53,9 +53,9 @@ class Pick(NamedTuple):
 
 
 def choose(forms: Forms, approximation: Approximation, request: Request) -> Pick:
-    """A law, or else a form that predicts as well as the approximation does, or else that."""
+    """A form that fits, or else one that predicts as well as the approximation, or else that."""
     best, is_least_squares = forms.best, request.loss in (None, "squared")
-    if best and forms.verdict.is_law:
+    if best and forms.verdict.fits:
         n_rows = _n_independent(approximation.rows)
         lead = 1 + CHOICE.bias_rows / n_rows if 2 * n_rows >= CHOICE.bias_rows else np.inf
         if request.loss == "absolute":
@@ -65,7 +65,8 @@ def choose(forms: Forms, approximation: Approximation, request: Request) -> Pick
         # The law has paid for its numbers in its weight, so its errors are taken as they are.
         factor = 1 / (1 + CHOICE.least_lead)
         if best.is_exact or not approximation_leads(approximation, best, factor, lead, relative):
-            return Pick(*candidate(best, request, is_law=True), best, is_law=True)
+            is_law = forms.verdict.is_law
+            return Pick(*candidate(best, request, is_law), best, is_law)
     approximate = Pick(*approximation.chosen)
     if not (best and best.columns_read and is_least_squares):
         return approximate

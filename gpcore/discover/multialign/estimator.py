@@ -104,6 +104,7 @@ class MultiAlign(Findings, ValidatedSearch):
     noise: Literal["auto", "additive", "proportional"] = "auto"
 
     _parts = Parts()
+    _is_trend = False  # whether the model is a form that fits, and yet is no law
 
     def _search(
         self, rows: PreparedRows, rng: Rng, resume: Checkpoint | None
@@ -134,7 +135,7 @@ class MultiAlign(Findings, ValidatedSearch):
                 approximation=approximation,
                 request=request,
             )
-            if pick.is_law and finder.is_settled():
+            if pick.scored and forms.verdict.fits and finder.is_settled():
                 return
 
     def predict(self, X: Any) -> Floats:
@@ -166,6 +167,8 @@ class MultiAlign(Findings, ValidatedSearch):
             lines = ["No law was found: the formula is an approximation."]
             if (self.model_.tree.codes == CLIP).any():
                 lines[0] += " It is clipped, and does not extrapolate."
+            if self._is_trend:
+                lines.append("It follows the trend, but the scatter is too wide to call it a law.")
             return [*lines, f"Form: {self.formula_}"] if len(self.parameters_) else lines
         name = self.forms_["name"].iloc[0]
         law = f"{self.formula_}  ({name})" if name else self.formula_
@@ -226,6 +229,7 @@ class MultiAlign(Findings, ValidatedSearch):
         forms, request = generation.forms, generation.request
         pick = generation.pick._replace(model=generation.model)
         self.model_, self.is_law_ = pick.model, pick.is_law
+        self._is_trend = bool(pick.scored and forms.verdict.fits and not pick.is_law)
         self.formula_ = (
             present.named_text(pick.scored) if pick.scored else present.shown(pick.model)
         )

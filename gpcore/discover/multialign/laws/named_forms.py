@@ -5,7 +5,7 @@ parameter, so together they get Zellner's g-prior: each may move the curve about
 target varies. That does not depend on how the curve is parametrised, or on a column's origin.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import NamedTuple
@@ -54,18 +54,7 @@ class NamedForm:
         return self.named.pooled or self.named
 
     def nodes(self) -> list[Node]:
-        return with_signs_folded(self.named.fixing(self.values).tree)
-
-
-def with_signs_folded(nodes: Sequence[Node]) -> list[Node]:
-    """With a negative constant in place of the negation of a constant."""
-    folded: list[Node] = []
-    for node in nodes:
-        if isinstance(node, int) and node == op.NEG and isinstance(folded[-1], float):
-            folded[-1] = -folded[-1]
-        else:
-            folded.append(node)
-    return folded
+        return self.named.fixing(self.values).tree
 
 
 class NamedFit(NamedTuple):

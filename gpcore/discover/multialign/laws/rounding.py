@@ -21,7 +21,6 @@ from gpcore.discover.multialign.laws.named_forms import (
     NamedFitting,
     NamedForm,
     with_names,
-    with_signs_folded,
 )
 from gpcore.discover.multialign.laws.scoring import ScoredForm, Scorer
 from gpcore.discover.multialign.laws.settings import LAW
@@ -41,9 +40,15 @@ def rounded(scored: ScoredForm) -> tuple[NamedForm, Model]:
     if isinstance(scored.source, NamedForm):
         named = _rounded_named(scored, scored.source)
         nodes, schema = named.named.with_lookups(named.named.ordered(named.values), schema)
-        return named, Model(Forest.from_postfix([with_signs_folded(nodes)]), np.ones(1), schema)
+        return named, Model(Forest.from_postfix([nodes]), np.ones(1), schema)
     form = _rounded_form(scored, scored.source)
-    return with_names(form, scorer.builder, schema, scored.data), _as_model(scorer, form)
+    if scored.is_exact:
+        return with_names(form, scorer.builder, schema, scored.data), _as_model(scorer, form)
+    # An outermost coefficient is a measurement, so it gets a name and an error bar even if it is 1.
+    spelt_out = tuple(t.scaled(1.0, free=abs(t.coefficient.value) == 1) for t in form)
+    named = with_names(spelt_out, scorer.builder, schema, scored.data)
+    ones = [name for name, value in named.values.items() if abs(value) == 1]
+    return replace(named, snapped=[*named.snapped, *ones]), _as_model(scorer, form)
 
 
 def _tolerances(scored: ScoredForm, gram: Floats) -> list[float]:

@@ -14,9 +14,10 @@ class LawSettings:
     most_terms: int = 15  # at every depth, in a form that a move has made
     most_variables: int = 10  # that moves bring in. In a wider table, the approximations say which
     rows_per_number: int = 2  # with fewer rows for each free number, a close fit proves nothing
-    # What a law leaves is noise only if no column that it ignores could have caused it. So it may
-    # leave this share of the variance, times the share of the columns that it reads (at least 0.1).
+    # Shares of the target's variance that a form may leave: see `weights.py`.
+    measurement_error: float = 0.05
     most_unexplained: float = 0.5
+    many_rows: int = 1000  # among which a misfit shows even if it is far smaller than the noise
     loosest_shape: float = 2.0  # the standard error of the logarithm of a curve's rate or width
     exact: float = 1e-12  # a smaller error, relative to the target's size, is rounding
 
@@ -26,7 +27,7 @@ class LawSettings:
     other_curve: float = 4.4
     per_level: float = 3.0  # that a given parameter differs between the levels of a column
     proportional_noise: float = 1.0
-    outlier: float = 7.0  # beyond the lengths of its row's number and of its value
+    outlier: float = 5.5  # that a row is a slip, beyond the lengths of its number and its value
     absolute_value: float = 6.0  # each that is needed, like a rare function
     pole: float = 10.0  # a denominator that passes through 0 between the rows
     flexible: float = 2.0  # that a flexible curve is added to a form
@@ -57,6 +58,7 @@ class LawSettings:
     within_reach: float = 2.0  # times the approximation's squared error
     reweightings: int = 4  # of a fit to counts
     descents: int = 3  # from the best points of a standard curve's grid
+    checked_for_outliers: int = 4  # of the best standard curves. An outlier upsets their ranking
     splits: int = 4  # forms tried with a constant per level, in a round
     # Shares of the variance left by the approximations, which say how long to go on.
     mostly_noise: float = 0.35

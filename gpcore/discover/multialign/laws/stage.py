@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from gpcore.discover.multialign.laws.scoring import ScoredForm, Scorer
 from gpcore.discover.multialign.laws.search import LawSearch
 from gpcore.discover.multialign.laws.settings import LAW, Parts
 from gpcore.discover.multialign.laws.trees import outputs, to_form
-from gpcore.discover.multialign.laws.weights import Verdict, Weigher
+from gpcore.discover.multialign.laws.weights import LawVerdict, Weigher
 from gpcore.discover.multialign.levels import is_days
 from gpcore.discover.multialign.prepare import Limits, PreparedRows
 from gpcore.engine.forest import Forest
@@ -32,7 +33,7 @@ from gpcore.engine.rng import Rng, spawn
 class Forms(NamedTuple):
     """Where the search stands after a generation."""
 
-    verdict: Verdict
+    verdict: LawVerdict
     best: ScoredForm | None  # the verdict's first form, refitted as it is to be returned
     candidates: list[ScoredForm]
     weigher: Weigher
@@ -58,7 +59,7 @@ class LawFinder:
             rows.sample(LAW.scored_rows), operators, size, limits.max_terms, parts.snapping
         )
         self.search = LawSearch(self.scorer, ["additive"] if self.has_counts else noise_kinds)
-        self.forms = Forms(Verdict([]), None, [], Weigher(self.scorer))
+        self.forms = Forms(LawVerdict([]), None, [], Weigher(self.scorer))
         self._by_level: dict[object, ScoredForm] = {}
         self._tried = set[object]()  # suggestions, columns for curves, and forms to split by level
         self._n_stood = 0  # generations since the best form changed
@@ -145,18 +146,17 @@ class LawFinder:
         if not best or len(columns) != 1:
             return
         shift = next((s for s in scorer.builder.shifts.values() if s.column == columns[0]), None)
-        for noise in (*map(Noise, self.search.noise_kinds), best.noise):
-            if self._is_new((columns[0], noise)):
+        for outliers, kind in product(((), best.noise.outliers), self.search.noise_kinds):
+            if self._is_new((columns[0], noise := Noise(kind, outliers))):
                 data = scorer.data(noise, np.arange(min(len(scorer.rows), LAW.few_rows)))
                 curves = standard_curves(
                     columns[0], shift, scorer.rows.schema, data, scorer.builder
                 )
-                scored = list(filter(None, (scorer.scored(curve, noise) for curve in curves)))
-                if scored and not noise.outliers:
-                    shortest = min(scored, key=lambda each: each.length)
-                    self.search.record(scorer.without_outliers(shortest))
-                for each in scored:
+                scored = filter(None, (scorer.scored(curve, noise) for curve in curves))
+                for rank, each in enumerate(sorted(scored, key=lambda each: each.length)):
                     self.search.record(each)
+                    if rank < LAW.checked_for_outliers and not outliers:
+                        self.search.record(scorer.without_outliers(each))
         if self.search.best and self.search.best.noise != best.noise:  # it may have new outliers
             self._try_standard_curves()
 
@@ -204,7 +204,7 @@ class LawFinder:
         if not best or not n_done:
             return True
         is_near = not approximation_leads(approximation, best, 1 / LAW.within_reach)
-        if self.forms.verdict.is_law and is_near:
+        if self.forms.verdict.fits and is_near:
             return True
         if min(best.unexplained, approximation.share) > LAW.mostly_noise:
             return False

@@ -48,9 +48,10 @@ class WeightedForm(NamedTuple):
     spellings: list[tuple[float, ScoredForm]]  # each with its part of the weight
 
 
-class Verdict(NamedTuple):
+class LawVerdict(NamedTuple):
     forms: list[WeightedForm]  # the best and its rivals. Their weights sum to 1
-    is_law: bool = False
+    fits: bool = False  # whether they are more probable than a flexible curve
+    is_law: bool = False  # whether, besides, what they leave is known to be measurement error
     has_misfit: bool = False  # whether the best form's errors are more than noise
 
 
@@ -63,9 +64,9 @@ class Weigher:
         self._constant = cache(lambda noise: scorer.scored(scorer.constant, noise, snap=False))
         self._unsnapped = cache(lambda scored: list(_with_one_number_free(scored)))
 
-    def verdict(self, candidates: Iterable[ScoredForm]) -> Verdict:
+    def verdict(self, candidates: Iterable[ScoredForm]) -> LawVerdict:
         if not (found := list(candidates)):
-            return Verdict([])
+            return LawVerdict([])
         inflation = _design_effect(min(found, key=lambda each: each.length))
 
         def length(scored: ScoredForm) -> float:
@@ -88,8 +89,9 @@ class Weigher:
             simple += [each for each in found if _is_line(each)]
         lawless = [with_flexible_curve(each) for each in dict.fromkeys([found[0], *simple]) if each]
         log_odds = logsumexp([-length(each) for each in near]) - logsumexp(np.negative(lawless))
-        is_law = log_odds > LAW.least_log_odds and _explains_enough(best)
-        return Verdict(forms, bool(is_law), has_misfit=lawless[0] < length(found[0]))
+        fits = bool(log_odds > LAW.least_log_odds and _explains_enough(best))
+        is_law = fits and _leaves_only_measurement_error(best)
+        return LawVerdict(forms, fits, is_law, has_misfit=lawless[0] < length(found[0]))
 
     def differences(self, scored: ScoredForm, reference: ScoredForm) -> Floats:
         """Between their curves at the probes, in deviations of the reference's noise."""
@@ -156,7 +158,7 @@ def _with_one_number_free(scored: ScoredForm) -> Iterator[ScoredForm]:
     form, freer = scored.source, list[Form]()
     for path, term in all_terms(form):
         value, free = term.coefficient
-        if not free and (abs(value) != 1 or form == (term,)):
+        if not free and (abs(value) != 1 or len(path) == 1):
             freer.append(replaced(form, path, (term.scaled(1.0, free=True),)))
         for place, (base, (value, free)) in enumerate(term.factors):
             if not free and value % 1 and abs(value) != 0.5:
@@ -183,12 +185,26 @@ def _is_line(scored: ScoredForm) -> bool:
 
 
 def _explains_enough(scored: ScoredForm) -> bool:
+    """The more columns a form ignores, the likelier it is that they caused what it leaves."""
     schema, columns = scored.scorer.rows.schema, scored.scorer.rows.columns
     varying = {
         name for name, values in zip(schema.sources, columns, strict=False) if np.ptp(values)
     }
     share = len({schema.sources[j] for j in scored.columns_read}) / max(len(varying), 1)
-    return scored.unexplained <= LAW.most_unexplained * max(share, 0.1)
+    return scored.unexplained <= max(LAW.most_unexplained * share, LAW.measurement_error)
+
+
+def _leaves_only_measurement_error(scored: ScoredForm) -> bool:
+    """A wide scatter can hide a wrong form, or come from causes that the table does not hold.
+
+    So it passes for noise only among many rows, or in a replicated experiment: one in which every
+    setting of the inputs was measured more than once, and all about equally often.
+    """
+    rows = scored.scorer.rows
+    if scored.unexplained <= LAW.measurement_error or len(rows) >= LAW.many_rows:
+        return True
+    counts = np.unique(rows.columns, axis=1, return_counts=True)[1]
+    return bool(counts.min() > 1 and counts.max() <= 2 * counts.min())
 
 
 def _design_effect(scored: ScoredForm) -> float:
