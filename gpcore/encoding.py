@@ -1,4 +1,4 @@
-"""A file's bytes as text, whichever editor or spreadsheet saved it."""
+"""A file's bytes as text: Unicode, or the code page in which Excel saves Western languages."""
 
 import re
 
@@ -6,35 +6,37 @@ import chardet
 
 from gpcore.errors import InputError
 
-# A word with a letter outside ASCII. A lone symbol, such as ° or £, is no sign of a language.
-_NON_ASCII_WORD = re.compile(
-    rb"(?<![@-\xff])[@-\xff]*?(?:[\xc0-\xff]|[\x80-\xff][@-z]?[\x80-\xff])[@-\xff]*"
+# A table has too few words for any detector to tell one code page from another. So only the
+# commonest is taken for granted, and the others must be named.
+_UNNAMED = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+# What no Western language writes, and other encodings become when they are read as cp1252.
+_GARBLED = re.compile(
+    r"([^\0-\xa0])(?!\1\1)[^\0-\xa0]{2}"  # three characters in a row that are not ASCII
+    r"|[ÂÃ][^\0-\x7f]"  # how a letter of UTF-8 starts
+    r"|[ƒˆ˜‚‡¤¦¨¬¯¸]|[^\W\d][¥£¿¡³¹][^\W\d]"  # a rare sign, or a sign inside a word
 )
+_ADVICE = "Save it as UTF-8, or name its --encoding: cp1250, cp1251, cp1252, shift_jis, gbk, ..."
 
 
 def decoded(content: bytes, notes: list[str], encoding: str | None = None) -> str:
     """The text in the encoding given, or else in the one that chardet finds."""
-    if encoding is None:
-        # chardet judges by the statistics of languages, which a table's digits would drown. So it
-        # is shown only the words that tell encodings apart. In UTF-16, which has NULs, all do.
-        words = [content] if b"\0" in content else dict.fromkeys(_NON_ASCII_WORD.findall(content))
-        found = chardet.detect(
-            b" ".join(words),
-            encoding_era=chardet.EncodingEra.MODERN_WEB,
-            empty_input_encoding="cp1252",
-        )
-        encoding = found["encoding"] or "utf-8"
-        if not (content.isascii() or encoding.lower().startswith("utf")):
-            notes.append(f"It is read as {encoding}. If it is not, name its --encoding.")
+    name = encoding or _detected(content) or "utf-8"  # chardet names none for what is not text
     try:
-        text = content.decode(encoding)
+        text = content.decode(name)
     except UnicodeDecodeError as error:
-        row = content[: error.start].decode(encoding, "replace").count("\n") + 1
-        raise InputError(
-            f"Row {row} is not valid {encoding}. Correct it, or name another --encoding."
-        ) from None
+        row = content.count(b"\n", 0, error.start) + 1
+        raise InputError(f"Row {row} is not valid {name}. {_ADVICE}") from None
     except (LookupError, ValueError):
-        raise InputError(
-            f"Unknown --encoding {encoding!r}. Some are utf-8, cp1252, cp1251, shift_jis and gbk."
-        ) from None
+        raise InputError(f"Unknown --encoding {encoding!r}. {_ADVICE}") from None
+    if encoding is None and name == "cp1252":
+        if garbled := _GARBLED.search(text):
+            row = text.count("\n", 0, garbled.start()) + 1
+            raise InputError(f"Row {row} is neither Unicode nor Western European text. {_ADVICE}")
+        notes.append("It is read as cp1252. If its accents look wrong, name its --encoding.")
     return text.removeprefix("\ufeff").rstrip("\x1a")  # a byte-order mark; DOS's end-of-file mark
+
+
+def _detected(content: bytes) -> str | None:
+    limit = len(content) + 1  # the first accent may be in the last row
+    found = chardet.detect(content, max_bytes=limit, include_encodings=_UNNAMED, compat_names=False)
+    return found["encoding"]

@@ -61,23 +61,41 @@ def test_each_way_of_saving_gives_the_clean_table(name, saved):
     assert read_table(saved(SAME[name])).to_dict("list") == EXPECTED
 
 
+def among_numbers(name, label):
+    rows = "".join(f"{i / 7:.4f},{label if i == 199 else 'x'}\n" for i in range(200))
+    return f"{name},kind\n{rows}"
+
+
 @pytest.mark.parametrize(
-    ("encoding", "name", "label"),
+    ("name", "label"),
+    [("año", "Málaga"), ("t °C", "£3 deal"), ("m³", "€€€"), ("ação", "“Forlì”"), ("a", "Tromsø")],
+)
+def test_excels_western_code_page_is_read_from_a_single_word(name, label, saved):
+    table = read_table(saved(among_numbers(name, label).encode("cp1252")))
+    assert (table.columns[0], table["kind"][199]) == (name, label)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "label"),
     [
-        ("cp1252", "año", "Málaga"),
-        ("cp1252", "t °C", "£3 deal"),
-        ("cp1250", "ciężar", "Łódź"),
-        ("cp1251", "вес", "Москва"),
-        ("shift_jis", "温度", "りんご"),
-        ("shift_jis", "サイズ", "x"),
-        ("gbk", "面积", "北京"),
+        ("cp1250", "Białystok"),
+        ("cp1251", "Омск"),
+        ("shift_jis", "サイズ"),
+        ("shift_jis", "大阪"),
+        ("gbk", "广州"),
+        ("euc_kr", "인천"),
     ],
 )
-def test_a_code_page_is_found_among_many_numbers(encoding, name, label, saved):
-    rows = "".join(f"{i / 7:.4f},{label if i % 50 == 0 else 'x'}\n" for i in range(200))
-    with pytest.warns(DataWarning, match="is read as.*--encoding"):
-        table = read_table(saved(f"{name},kind\n{rows}".encode(encoding)))
-    assert (table.columns[0], table["kind"][0]) == (name, label)
+def test_another_code_page_is_refused_rather_than_garbled(encoding, label, saved):
+    path = saved(among_numbers("a", label).encode(encoding))
+    with pytest.raises(InputError, match=r"Row 201 .*--encoding"):
+        read_table(path)
+    assert read_table(path, encoding=encoding)["kind"][199] == label
+
+
+def test_one_damaged_byte_does_not_garble_a_file_of_utf_8(saved):
+    with pytest.raises(InputError, match="--encoding"):
+        read_table(saved(CLEAN.encode() + b"4,caf\xe9,5\n"))
 
 
 def test_a_clean_file_is_read_exactly_and_quietly(saved):
