@@ -45,7 +45,9 @@ def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
         move(draft, target)
 
 
-def refuse_to_replace(path: Path, option: str, kind: str, is_kind: Callable[[bytes], bool]) -> None:
+def refuse_to_replace(
+    path: Path, option: str, kind: str, is_kind: Callable[[bytes], object]
+) -> None:
     """Check that a command may write this file: it is new, empty, or of the same `kind`.
 
     `is_kind` is given the start of the file that is there.

@@ -259,6 +259,12 @@ def test_numbers_and_gaps_written_as_text(engine):
     agrees(engine, "fill(x, 7) / 2", pd.DataFrame({"x": cells + truths}))
 
 
+@pytest.mark.parametrize("engine", SHEETS)
+def test_a_sheet_does_not_take_an_unreadable_cell_for_a_gap(engine):
+    table = pd.DataFrame({"x": ["12 kg", "1.2.3", "missing"]})
+    np.testing.assert_array_equal(engine(gpcore.parse("fill(x, 7)"), table), [np.nan, np.nan, 7])
+
+
 def test_sqlite_does_not_read_part_of_a_number():
     table = pd.DataFrame({"x": ["1,234.50", "$12", "12%", "(3)", "12 kg", "1.2.3", "5-", "12:30"]})
     assert np.isnan(in_sqlite(gpcore.parse("fill(x, 7)"), table)).all()

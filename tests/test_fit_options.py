@@ -45,15 +45,15 @@ def command(capsys, tmp_path, monkeypatch):
 def handed(command, monkeypatch):
     """What the options come to, without the search."""
 
-    def stop(*arguments):
-        raise StopIteration(*arguments)
+    def stop(*arguments, **named):
+        raise StopIteration(*arguments, named)
 
     def run(options):
         with pytest.raises(StopIteration) as caught:
             command(options)
         return caught.value.args
 
-    monkeypatch.setattr(fit, "fit_and_hold_out", stop)
+    monkeypatch.setattr(fit, "assess", stop)
     return run
 
 
@@ -68,12 +68,13 @@ def test_settings_reach_the_search(handed):
 
 
 def test_only_the_order_stays_a_feature(handed):
-    _, X, _, weights, groups, *_ = handed("--weights W --group-by Site")
-    assert (list(X), weights.name, groups.nunique()) == (["x", "t", "size"], "w", 6)
-    _, X, _, _, _, order, *_ = handed("--order-by t")
-    assert order.equals(X["t"])
-    _, X, _, _, _, order, *_ = handed("--order-by t --ignore T")
-    assert order.name == "t" and "t" not in X
+    _, X, _, named = handed("--weights W --group-by Site")
+    assert list(X) == ["x", "t", "size"]
+    assert (named["sample_weight"].name, named["groups"].nunique()) == ("w", 6)
+    _, X, _, named = handed("--order-by t")
+    assert named["order"].equals(X["t"])
+    _, X, _, named = handed("--order-by t --ignore T")
+    assert named["order"].name == "t" and "t" not in X
 
 
 @pytest.mark.parametrize(
@@ -85,7 +86,7 @@ def test_only_the_order_stays_a_feature(handed):
         ("--order-by site", "numbers or dates"),
         ("--order-by y --target y", "both the target and --order-by"),
         ("--weights w --group-by w", "both --weights and --group-by"),
-        ("--weights size", "column of numbers"),
+        ("--weights size", r"column 'size', '\w+' is not a number"),
         ("--weights t", r"In row \d+.*not a weight"),
         ("--sigma w", "only with --formula"),
         ("--sigma t --formula a*x", r"In row \d+.*not a standard error"),
@@ -176,5 +177,5 @@ def test_a_text_target_is_classified_and_reported(command, tmp_path):
     assert model.classes == ("large", "small") and f"Formula: {model}\n" in printed
     assert re.search(r"accuracy +AUC +log loss\nformula +(1\.0|0\.[89])", printed)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "validation log loss</th>" in page and "It reads x in A" in page
+    assert "validation log loss</th>" in page and "It reads &#39;x&#39; in A" in page
     assert "groups of &#39;site&#39;" in page and str(tmp_path) not in page

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from export_engines import in_c, in_python
-from python_calamine import CalamineWorkbook
+from python_calamine import CalamineWorkbook, CellError
 
 import gpcore
 from gpcore.cli import main
@@ -126,6 +126,8 @@ def test_libreoffice(cases, tmp_path):
     calls = [f"{name}({', '.join('abc'[: OPERATORS[CODES[name]].arity])})" for name in CODES]
     model = gpcore.parse(" + ".join(f"{k + 1} * {call}" for k, call in enumerate(calls)), operands)
     sheets["operators"] = [[*operands], *operands.values.tolist()], model, model.predict(operands)
+    typed = [["x"], ["12 kg"], ["n/a"], ["3"]]
+    sheets["unreadable"] = typed, gpcore.parse("fill(x, 7)"), [np.nan, 7, 3]
     for name, ((header, *rows), model, _) in sheets.items():
         filled = [[*row, model.to_excel(row=number)] for number, row in enumerate(rows, 2)]
         with (tmp_path / f"{name}.csv").open("w", encoding="utf-8", newline="") as file:
@@ -138,4 +140,5 @@ def test_libreoffice(cases, tmp_path):
     for name, (*_, expected) in sheets.items():
         book = CalamineWorkbook.from_path(tmp_path / f"{name}.xlsx")
         rows = book.get_sheet_by_index(0, load_merged_cells=False).to_python(preserve_errors=True)
-        assert [row[-1] for row in rows[1:]] == pytest.approx(np.array(expected), rel=1e-9), name
+        found = [np.nan if isinstance(row[-1], CellError) else row[-1] for row in rows[1:]]
+        assert found == pytest.approx(list(expected), rel=1e-9, nan_ok=True), name

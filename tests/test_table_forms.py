@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from gpcore.discover.read import cells
-from gpcore.discover.read.reader import read_table, read_xy
+from gpcore.discover.read.reader import features_and_target, opened, read_table
 from gpcore.errors import DataWarning, InputError
 from gpcore.model.columns import Origin
 from gpcore.model.schema import Schema
@@ -58,6 +58,13 @@ def edited(workbook, changes):
     return content.getvalue()
 
 
+def read_xy(path, target=None, *, ignored=(), aside=(), classes=False, **options):
+    """As `gpcore fit` reads a file."""
+    with opened(path, options) as file:
+        X, y = features_and_target(file, target, ignored=ignored, aside=aside, classes=classes)
+    return X.reset_index(drop=True), y.reset_index(drop=True)
+
+
 def quietly(read, *arguments, **options):
     with warnings.catch_warnings(action="error"):
         return read(*arguments, **options)
@@ -73,16 +80,16 @@ def test_points_that_may_separate_thousands(saved):
         assert read_table(saved(f"m;eur\n12.500;{shown}\n7.000;3\n"))["m"].tolist() == [12500, 7000]
 
 
-@pytest.mark.parametrize("text", ["m\ty\n1.234\t2\n", "m,y\n1.230,2\n"])
-def test_a_doubtful_point_is_reported(text, saved):
-    with pytest.warns(DataWarning, match="decimal point.*--decimal"):
-        assert read_table(saved(text))["m"][0] < 2
+@pytest.mark.parametrize("text", ["km\ty\n12.345\t2\n7.250\t3\n", "km\n12.345\n"])
+def test_a_point_that_a_spreadsheet_may_have_put_between_thousands_is_refused(text, saved):
+    with pytest.raises(InputError, match=r"row 2, column 'km', '12.345'.*--decimal"):
+        read_table(saved(text))
 
 
 @pytest.mark.parametrize(
-    "text", ["m,y\n1.234,2\n", "m;y\n1.230;0.500\n", "m;y\n1.230;2.5\n", "m,y\n1.125,0.5\n2500,1\n"]
+    "text", ["m,y\n1.230,2\n", "m y\n1.234 2\n", "m;y\n1.230;0.500\n", "m,y\n1.125,0.5\n2500,1\n"]
 )
-def test_a_plain_point_is_not(text, saved):
+def test_a_plain_point_is_a_decimal_point(text, saved):
     assert quietly(read_table, saved(text))["m"][0] < 2
 
 
@@ -93,7 +100,7 @@ def test_a_schema_learns_how_its_file_was_spelt(saved):
 
 
 def test_features_remember_where_they_stood_in_the_file(saved):
-    X, _ = read_xy(saved(",y,,note,a\n0,2,,p,1\n1,5,,q,3\n"), "y", ignore=["note"])
+    X, _ = read_xy(saved(",y,,note,a\n0,2,,p,1\n1,5,,q,3\n"), "y", ignored=["note"])
     assert Origin.of(X).header == ["", "y", "", "note", "a"]
 
 
@@ -120,7 +127,7 @@ def test_totals_and_comments_are_left_out_and_reported(rows, row, saved):
         X, y = read_xy(saved("shop,staff,sales\n" + rows))
     assert y.tolist() == [1.5, 2.25, 4, 3]
     assert list(X["shop"].cat.categories) == ["North", "South"]
-    assert read_xy(saved("shop,staff,sales\n" + rows), ignore=["shop"])[1].tolist() == y.tolist()
+    assert read_xy(saved("shop,staff,sales\n" + rows), ignored=["shop"])[1].tolist() == y.tolist()
 
 
 @pytest.mark.parametrize(
@@ -156,7 +163,9 @@ def test_an_id_is_left_out_and_a_padded_code_is_a_label(saved):
     assert list(X) == ["year", "post code"] and X["post code"][0] == "0010"
     fixes = '--number "post code"', "--number case", "--number order_id", "--ignore year"
     assert all(fix in str(caught[0].message) for fix in fixes)
-    X, _ = quietly(read_xy, path, ignore=["YEAR"], aside=["order_id"], number=["case", "post code"])
+    X, _ = quietly(
+        read_xy, path, ignored=["year"], aside=["order_id"], number=["case", "post code"]
+    )
     assert list(X) == ["case", "order_id", "post code"] and X["post code"][0] == 10
 
 
@@ -186,9 +195,9 @@ def test_labels_that_differ_only_in_case_are_one_level(saved):
 
 def test_ignored_columns_may_hold_anything(saved):
     path = saved("a,y,note\n1,2,3\n4,5,oops\n6,7,8\n")
-    assert read_xy(path, ignore=["note"])[1].tolist() == [2, 5, 7]
+    assert read_xy(path, ignored=["note"])[1].tolist() == [2, 5, 7]
     with pytest.raises(InputError, match="'y', cannot be ignored"):
-        read_xy(path, "y", ignore=["y"])
+        read_xy(path, "y", ignored=["y"])
 
 
 def test_a_text_target_gives_labels(saved):
@@ -332,7 +341,7 @@ def test_formulas_with_no_stored_value(workbook, saved):
         InputError, match=r"row 2, column 'twice', '=A2\*2'.*saved by a spreadsheet"
     ):
         read_xy(path)
-    assert read_xy(path, ignore=["twice"])[1].tolist() == [5, 7]
+    assert read_xy(path, ignored=["twice"])[1].tolist() == [5, 7]
 
     # XlsxWriter stores 0 for each, and asks for the workbook to be calculated.
     with pytest.raises(InputError, match="saved by a spreadsheet"):

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from gpcore.discover.export import excel_layout
+from gpcore.discover.export import excel_instructions
 from gpcore.discover.export.contents import HEADING
 from gpcore.errors import InputError
 from gpcore.files import refuse_to_replace, write_atomically
@@ -45,8 +45,9 @@ def run(arguments: argparse.Namespace) -> None:
         print(code)
     else:
         _save(code, Path(arguments.out), arguments.to)
-    if arguments.to == "excel":
-        _explain_cells(excel_layout(model, options.get("columns")), options.get("split_at"))
+    if arguments.to == "excel":  # on standard error, so that the output can be pasted as it is
+        note = excel_instructions(model, options.get("columns"), options.get("split_at"))
+        print(f"{note} If your sheet differs, list its headers after --columns.", file=sys.stderr)
 
 
 def _save(code: str, path: Path, language: str) -> None:
@@ -64,14 +65,3 @@ def _class_named(text: str, classes: tuple[Label, ...]) -> Label:
         raise InputError("--probability needs a classifier. This model predicts a number.")
     named = [label for label in classes if text in (str(label), written_label(label))]
     return named[0] if named and text not in classes else text
-
-
-def _explain_cells(layout: dict[str, str], split_at: str | None) -> None:
-    """On standard error, so that standard output can be pasted as it is."""
-    if split_at:
-        note = f"Paste this into {split_at.upper()}2 and fill down. The last cell is the result."
-    else:
-        note = "Paste this into a free cell of row 2 and fill down."
-    if places := ", ".join(f"{name!r} in {letters}" for name, letters in layout.items()):
-        note += f" It reads {places}. If your sheet differs, list its headers after --columns."
-    print(note, file=sys.stderr)

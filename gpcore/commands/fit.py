@@ -4,9 +4,8 @@ import argparse
 import re
 import sys
 import warnings
-from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 import yaml
@@ -14,13 +13,10 @@ from sklearn.base import is_classifier
 
 import gpcore
 from gpcore.discover.formula.estimator import Formula
-from gpcore.discover.read.reader import options_in, read_xy, shown
-from gpcore.discover.read.table_file import find_column, matches
-from gpcore.discover.report.assessment import Assessment, fit_and_hold_out
-from gpcore.discover.report.outcome import Outcome, as_text
+from gpcore.discover.read.reader import features_and_target, opened, options_in
+from gpcore.discover.report.assessment import assess
 from gpcore.errors import DataWarning, InputError, unknown
 from gpcore.files import refuse_to_replace
-from gpcore.model.columns import kind_of, numbers, refuse
 from gpcore.model.model_file import is_model_file
 from gpcore.model.schema import listed
 from gpcore.study import registry
@@ -28,6 +24,9 @@ from gpcore.validation import checked
 
 _DEFAULT_METHOD = "multi_align"
 _OPTIONS = ("max_size", "operators", "loss", "time_limit")  # settings with an option of their own
+_ALIKE = {"max_size": ("max_depth", "max_nodes"), "loss": ("fitness", "metric")}  # in other methods
+# The options that name a column, and the argument of `assess` that it becomes.
+_ROLES = {"weights": "sample_weight", "sigma": "sigma", "group_by": "groups", "order_by": "order"}
 _NOT_SET = {"random_state": "--seed", "formula": "--formula"}
 _REPORT_START = re.compile(rb'<meta name="generator" content="gpcore|<title>A formula for ')
 
@@ -35,37 +34,29 @@ _REPORT_START = re.compile(rb'<meta name="generator" content="gpcore|<title>A fo
 def run(arguments: argparse.Namespace) -> None:
     method = chosen_method(arguments)
     _check_destinations(arguments)
-    table = read_for_fit(arguments)
-    estimator = chosen_estimator(method, arguments, table.y)
-    X, y, weights, groups, order, notes = table
-    known_errors = arguments.sigma is not None
-    outcome = fit_and_hold_out(
-        estimator, X, y, weights, groups, order, arguments.refit, arguments.seed, known_errors
-    )
-    outcome = replace(outcome, notes=notes + outcome.notes)
+    X, y, columns, notes = read_for_fit(arguments)
+    estimator = chosen_estimator(method, arguments, y)
+    result = assess(estimator, X, y, refit=arguments.refit, random_state=arguments.seed, **columns)
+    result.notes[:0] = notes
     # Files come first, since printing ends the command if the reader, such as `head`, has left.
     try:
-        _save(outcome, arguments)
+        if arguments.out is not None:
+            result.model.save(arguments.out)
+            print(f"Saved to {arguments.out}.", file=sys.stderr)
+        if arguments.report is not None:
+            result.save(arguments.report)
+            print(f"The report is in {arguments.report}.", file=sys.stderr)
     except OSError:
-        print(as_text(outcome, exact=True))  # all that is left of the search
+        print(result.text(exact=True))  # all that is left of the search
         raise
-    print(as_text(outcome, exact=not sys.stdout.isatty()))
-
-
-def _save(outcome: Outcome, arguments: argparse.Namespace) -> None:
-    if arguments.out is not None:
-        outcome.final.model.save(arguments.out)
-        print(f"Saved to {arguments.out}.", file=sys.stderr)
-    if arguments.report is not None:
-        Assessment(outcome).save(arguments.report)
-        print(f"The report is in {arguments.report}.", file=sys.stderr)
+    print(result.text(exact=not sys.stdout.isatty()))
 
 
 def _check_destinations(arguments: argparse.Namespace) -> None:
     """Refuse now what would otherwise fail, or lose a file, after the search."""
     kinds = {
         "--out": (arguments.out, "a gpcore model", is_model_file),
-        "--report": (arguments.report, "a gpcore report", _is_report),
+        "--report": (arguments.report, "a gpcore report", _REPORT_START.search),
     }
     table, taken = Path(arguments.table).expanduser(), set()
     for option, (name, kind, is_kind) in kinds.items():
@@ -77,10 +68,6 @@ def _check_destinations(arguments: argparse.Namespace) -> None:
             raise InputError("--out and --report name the same file.")
         taken.add(path.resolve())
         refuse_to_replace(path, option, kind, is_kind)
-
-
-def _is_report(start: bytes) -> bool:
-    return bool(_REPORT_START.search(start))
 
 
 def chosen_method(arguments: argparse.Namespace) -> Any:
@@ -103,9 +90,7 @@ def chosen_estimator(method: Any, arguments: argparse.Namespace, y: pd.Series) -
     """The method with its settings or, for a target of text, the classifier with them."""
     if isinstance(y.dtype, pd.CategoricalDtype) and not is_classifier(method):
         if arguments.formula is not None or arguments.method != _DEFAULT_METHOD:
-            chosen = (
-                "--formula" if arguments.formula is not None else f"--method {arguments.method}"
-            )
+            chosen = f"--method {arguments.method}" if arguments.formula is None else "--formula"
             raise InputError(
                 f"The target, column {y.name!r}, holds text, but {chosen} predicts numbers. "
                 "Leave that option out to classify, or name another column with --target."
@@ -121,7 +106,8 @@ def _settings(method: Any, arguments: argparse.Namespace) -> dict[str, Any]:
     known, kind = method.get_params(deep=False), type(method)
     settings = {name: value for name in _OPTIONS if (value := getattr(arguments, name)) is not None}
     for name in settings.keys() - known.keys():
-        hint = f" It has {', '.join(limits)}: use --set." if (limits := _like(name, known)) else ""
+        alike = ", ".join(other for other in _ALIKE.get(name, ()) if other in known)
+        hint = f" It has {alike}: use --set." if alike else ""
         raise InputError(f"{kind.__name__} takes no {_option(name)}.{hint}")
     for typed, text in arguments.settings:
         if (name := typed.replace("-", "_")) in _NOT_SET:
@@ -158,91 +144,47 @@ def _items(text: str) -> list[str]:
     return [item.strip() for item in items if item.strip()]
 
 
-def _like(name: str, known: dict[str, Any]) -> list[str]:
-    """The settings that do a missing option's job in this method."""
-    others = {"max_size": ("max_depth", "max_nodes"), "loss": ("fitness", "metric")}
-    return [other for other in others.get(name, ()) if other in known]
-
-
 def _option(setting: str) -> str:
     return "--" + setting.replace("_", "-")
 
 
-class FitData(NamedTuple):
-    X: pd.DataFrame
-    y: pd.Series
-    weights: pd.Series | None
-    groups: pd.Series | None
-    order: pd.Series | None
-    notes: tuple[str, ...]  # on how the file was read
-
-
-def read_for_fit(arguments: argparse.Namespace) -> FitData:
-    """The table, with each column in the role that the options give it.
-
-    The column of --order-by stays a feature, so that a formula can have a trend.
-    """
-    if arguments.group_by is not None and arguments.order_by is not None:
-        raise InputError("Rows are held out by --group-by or by --order-by, not both.")
-    roles = {
-        "--weights": arguments.weights,
-        "--sigma": arguments.sigma,
-        "--group-by": arguments.group_by,
-        "--order-by": arguments.order_by,
-    }
-    roles = {option: name for option, name in roles.items() if name is not None}
-    # A column with a role must be read, even if the search is to ignore it.
-    ignored = [name for name in arguments.ignore or () if not matches([*roles.values()], name)]
-    X, y, notes = _read(arguments, ignored, [*roles.values()])
-    roles = {option: find_column([*X.columns, y.name], name) for option, name in roles.items()}
-    _check_roles(roles, str(y.name))
-    _check_target(y)
-    given = {option: X[name] for option, name in roles.items()}
-    weights = _weights(given.get("--weights"), given.get("--sigma"))
-    aside = [
-        name
-        for option, name in roles.items()
-        if option != "--order-by" or matches(arguments.ignore or (), name)
-    ]
-    if not len((X := X.drop(columns=aside)).columns):
-        raise InputError(f"No column is left to predict {y.name!r} from.")
-    if left_out := ignored + aside:
-        notes.append(f"The search was not given {listed(left_out, len(left_out))}.")
-    return FitData(X, y, weights, given.get("--group-by"), given.get("--order-by"), tuple(notes))
-
-
-def _read(
-    arguments: argparse.Namespace, ignored: list[str], aside: list[str]
-) -> tuple[pd.DataFrame, pd.Series, list[str]]:
-    """The reader's warnings are given as usual, and kept for the report too."""
+def read_for_fit(
+    arguments: argparse.Namespace,
+) -> tuple[pd.DataFrame, pd.Series, dict[str, pd.Series], list[str]]:
+    """The features, the target, the columns that are arguments of `assess`, and the notes."""
     options = options_in(arguments)
     if arguments.group_by is not None:  # 7, 07 and A7 are three groups
         options["text"] = [*(options.get("text") or ()), arguments.group_by]
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        X, y = read_xy(
-            arguments.table,
+    with opened(arguments.table, options) as file:
+        given = {role: getattr(arguments, role) for role in _ROLES}
+        roles = {role: file.find(name) for role, name in given.items() if name is not None}
+        ignored = list(map(file.find, arguments.ignore or ()))
+        X, y = features_and_target(
+            file,
             arguments.target,
-            numbered=True,
+            ignored=set(ignored).difference(roles.values()),
+            aside=roles.values(),
             classes=True,
-            ignore=ignored,
-            aside=aside,
             keep_ids=arguments.formula is not None,  # a form names the columns that it reads
-            **options,
         )
-    for warning in caught:
-        warnings.warn(warning.message, stacklevel=1)
-    texts = (str(w.message) for w in caught if issubclass(w.category, DataWarning))
-    # A report is shared with others, so it leaves out the file's path.
-    notes = [text.removeprefix(f"{shown(arguments.table)}: ") for text in texts]
-    return X, y, [line for note in notes for line in note.splitlines()]
+    _check_roles(roles, str(y.name))
+    _check_target(y)
+    columns = {_ROLES[role]: X[name] for role, name in roles.items()}
+    # The column of --order-by stays a feature, so that a formula can have a trend.
+    left_out = list(dict.fromkeys([*ignored, *(n for r, n in roles.items() if r != "order_by")]))
+    if not len((X := X.drop(columns=left_out, errors="ignore")).columns):
+        raise InputError(f"No column is left to predict {y.name!r} from.")
+    if left_out:
+        file.notes.append(f"The search was not given {listed(left_out, len(left_out))}.")
+    return X, y, columns, file.notes
 
 
 def _check_roles(roles: dict[str, str], target: str) -> None:
     taken = {target: "the target"}
-    for option, name in roles.items():
+    for role, name in roles.items():
         if name in taken:
-            raise InputError(f"Column {name!r} cannot be both {taken[name]} and {option}.")
-        taken[name] = option
+            raise InputError(f"Column {name!r} cannot be both {taken[name]} and {_option(role)}.")
+        taken[name] = _option(role)
 
 
 def _check_target(y: pd.Series) -> None:
@@ -257,19 +199,3 @@ def _check_target(y: pd.Series) -> None:
             "Classifying needs two classes or more, and on average two rows of each. "
             "Name another column with --target."
         )
-
-
-def _weights(weights: pd.Series | None, sigma: pd.Series | None) -> pd.Series | None:
-    """Each row's weight, from the column of weights or of known errors, if there is one."""
-    if (column := weights if sigma is None else sigma) is None:
-        return None
-    if kind_of(column) != "number":
-        option = "--weights" if sigma is None else "--sigma"
-        raise InputError(f"{option} needs a column of numbers, which {column.name!r} is not.")
-    if sigma is not None:
-        refuse(column, ~(numbers(column) > 0), "is not a standard error: give a number above 0")
-        return (column**-2).rename(f"1 / {column.name}²")
-    refuse(column, ~(numbers(column) >= 0), "is not a weight: give a number from 0 up")
-    if not column.any():
-        raise InputError(f"Every weight in column {column.name!r} is 0.")
-    return column

@@ -5,8 +5,8 @@ it, and then gives names to the parts that are repeated or too large for the lan
 """
 
 from gpcore.discover.export.c import to_c
-from gpcore.discover.export.excel import TooLongForACell, excel_layout, to_excel
+from gpcore.discover.export.excel import TooLongForACell, excel_instructions, to_excel
 from gpcore.discover.export.python import to_python
 from gpcore.discover.export.sql import to_sql
 
-__all__ = ["TooLongForACell", "excel_layout", "to_c", "to_excel", "to_python", "to_sql"]
+__all__ = ["TooLongForACell", "excel_instructions", "to_c", "to_excel", "to_python", "to_sql"]

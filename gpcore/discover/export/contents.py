@@ -91,7 +91,7 @@ class Contents(NamedTuple):
         own = others.pop(self.classes.index(label))
         odds: list[Node] = []
         for other in others:
-            if own == [0.0]:
+            if own == [0.0]:  # one class's score is usually 0, which need not be written
                 difference = other
             else:
                 difference = [*own, NEG] if other == [0.0] else [*other, *own, SUB]
@@ -108,8 +108,10 @@ class Contents(NamedTuple):
         levels, values, default = as_lookup(variable)
         constants: dict[str, float] = {}
         for level, value in zip(levels, values, strict=True):
-            if level != level.strip():
+            if level != level.strip():  # no cell can match it
                 continue
+            # Other letters are matched by listing the level in each usual case, with its accents
+            # composed and decomposed.
             cases = [level.lower(), level, level.title(), level.upper()] if any_case else [level]
             for form in (unicodedata.normalize(f, c) for f in ("NFC", "NFD") for c in cases):
                 if label_key(form, any_case) == label_key(level, any_case):
@@ -126,9 +128,7 @@ class Contents(NamedTuple):
         levels, values, _ = as_lookup(variable)
         mine = dict(zip(levels, values, strict=True))
         meant: dict[str, str] = {}
-        for level in sorted(
-            self.schema.levels(variable.column), key=lambda text: (len(text), text)
-        ):
+        for level in sorted(sorted(self.schema.levels(variable.column)), key=len):
             if (value := _as_typed(level)) is not None:
                 meant.setdefault(value, level)
         return {value: mine[level] for value, level in meant.items() if level in mine}

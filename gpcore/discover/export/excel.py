@@ -8,11 +8,7 @@ from functools import cache
 from itertools import count
 from typing import Any
 
-from gpcore.discover.export.contents import (
-    Contents,
-    Exportable,
-    calendar_constants,
-)
+from gpcore.discover.export.contents import Contents, Exportable, calendar_constants
 from gpcore.discover.export.expression import (
     Snippet,
     compose,
@@ -49,8 +45,8 @@ _DATE_PARTS: dict[DatePart, str] = {
 # as text such as NA is already.
 _FILLED = 'IFERROR(IF({a}="",NA(),{b}),{c})'
 _FILLED_OR_CODED = 'IFERROR(IF(OR({a}="",{a}={d}),NA(),{b}),{c})'
-# Text that is longer than any word for a gap, such as "missing", is a date that was not read.
-_FILLED_DATE = 'IFERROR(IF({a}="",NA(),{b}),IF(LEN({a})>7,NA(),{c}))'
+# A cell that has a digit but no value, such as 12 kg, must not pass for a gap.
+_IS_UNREADABLE = "ISERROR({b})*COUNT(FIND({0,1,2,3,4,5,6,7,8,9},{a}))"
 
 
 class TooLongForACell(InputError):
@@ -83,6 +79,7 @@ def to_excel(
         return "=" + written(result)
 
     free = (f"{_letters(place)}{row}" for place in count(_first_free(split_at, len(headers))))
+    # The result gets the last cell, so it must not also be named as a part.
     parts, (result,) = name_parts([result.titled("")], _deserves_a_cell, lambda _: next(free))
     next(free)  # the result needs a column too
     formulas = [*(part.expression for part in parts), result]
@@ -91,10 +88,17 @@ def to_excel(
     return "\t".join("=" + written(formula) for formula in formulas)
 
 
-def excel_layout(model: Exportable, columns: Iterable[Any] | None = None) -> dict[str, str]:
-    """The letters of the sheet's column in which `to_excel` expects each column that is used."""
+def excel_instructions(
+    model: Exportable, columns: Iterable[Any] | None, split_at: str | None
+) -> str:
+    """Where to paste what `to_excel` gives, and in which columns it expects its inputs."""
     contents = Contents.of(model)
-    return _layout(contents, _headers(contents, columns))
+    layout = _layout(contents, _headers(contents, columns))
+    places = ", ".join(f"{name!r} in {letters}" for name, letters in layout.items())
+    paste = "Paste it into a free cell of row 2, and fill down."
+    if split_at:
+        paste = f"Paste it into {split_at.upper()}2, and fill down. The last cell is the result."
+    return f"{paste} It reads {places}." if places else paste
 
 
 def _headers(contents: Contents, columns: Iterable[Any] | None) -> tuple[str, ...]:
@@ -192,8 +196,9 @@ class _CellFormula:
 
     def __init__(self, contents: Contents, cells: dict[str, Snippet], in_one_cell: bool) -> None:
         self.contents, self.cells, self.in_one_cell = contents, cells, in_one_cell
-        self.may_fail: set[Snippet] = set()
+        self.may_fail: set[Snippet] = set()  # the parts whose errors no IFERROR may swallow
         self.bare_cells: dict[Snippet, Snippet] = {}  # A2+0, and its A2
+        self.filled: dict[Snippet, Snippet] = {}  # a cell whose gaps are filled, and its number
         self.text = cache(self._text)
 
     def result(self, probability: Label | None) -> Snippet:
@@ -207,14 +212,15 @@ class _CellFormula:
         return self.guarded(results[0])
 
     def guarded(self, result: Snippet) -> Snippet:
-        """#N/A if a number with no fill is missing, or is not a number."""
+        """#N/A if a cell cannot be read, or if one that has no fill is missing."""
         needed = [self.cells[c] for c in dict.fromkeys(v.column for v in self.contents.unfilled)]
         for start in range(0, len(needed), _MAX_ARGUMENTS):
             cells = needed[start : start + _MAX_ARGUMENTS]
             empty = separated(",", [spell('{a}=""', cell) for cell in cells])
             total = separated("+", cells) if len(cells) > 1 else [cells[0], "+0"]
             result = compose("IF(OR(", *empty, ",ISERROR(", *total, ")),NA(),", result, ")")
-        return result
+        tests = [spell(_IS_UNREADABLE, *pair) for pair in self.filled.items()]
+        return compose("IF(", *separated("+", tests), ",NA(),", result, ")") if tests else result
 
     def operation(self, spelling: Spelling, operands: Sequence[Snippet]) -> Snippet:
         template = spelling.excel
@@ -247,6 +253,7 @@ class _CellFormula:
             self.bare_cells[value] = cell
         if variable.fill is None:
             return value
+        self.filled[cell] = value
         operands = cell, value, _number(variable.fill)
         if (code := self.contents.schema.reading(variable.column).gap_code) is None:
             return spell(_FILLED, *operands).titled("filled")
@@ -259,15 +266,12 @@ class _CellFormula:
             levels, constants = CALENDAR_LEVELS[variable.part], calendar_constants(lookup)
             choices = [_number(constants.get(level, lookup.default)) for level in levels]
             place = spell("{a}+1", value) if levels[0] == 0 else value
-            value, fill = (
-                compose("CHOOSE(", *separated(",", [place, *choices]), ")"),
-                lookup.default,
-            )
+            value = compose("CHOOSE(", *separated(",", [place, *choices]), ")")
+            fill = lookup.default
         if fill is None:
             return value
-        filled = spell(_FILLED_DATE, cell, value, _number(fill)).titled("filled")
-        self.may_fail.add(filled)
-        return filled
+        self.filled[cell] = spell("{a}+0", cell)
+        return spell(_FILLED, cell, value, _number(fill)).titled("filled")
 
     def from_text(self, variable: Variable) -> Snippet:
         """Levels are compared by EXACT, since = ignores case, and MATCH reads * as a wildcard."""

@@ -2,13 +2,13 @@
 
 import math
 import re
-from collections.abc import Sequence
 
 from gpcore.discover.export.contents import HEADING, Contents, Exportable, as_lookup
-from gpcore.engine.forest import Node, is_operator, reduce_tree
+from gpcore.discover.export.expression import Identifiers, input_title
+from gpcore.engine.forest import Node, reduce_tree
 from gpcore.engine.operators import FIRST_VARIABLE, OPERATORS
 from gpcore.model.columns import GAPS
-from gpcore.model.schema import ColumnReading, Schema
+from gpcore.model.schema import Schema
 from gpcore.model.variable import Variable
 
 _MODULE = '''"""{heading}"""
@@ -28,8 +28,8 @@ GAPS = {gaps}
 {steps}        return {result}
 
 
-def _column(X, j):
-    return np.asarray(X[COLUMNS[j]]) if hasattr(X, "columns") else X[:, j]
+def _column(X, name):
+    return np.asarray(X[name]) if hasattr(X, "columns") else X[:, COLUMNS.index(name)]
 
 
 def _label(cell):
@@ -132,27 +132,33 @@ def _lookup(cells, constants, default, any_case=False):
 
 def to_python(model: Exportable) -> str:
     """The source of a module with `predict(X)`, and `predict_proba(X)` for a classifier."""
-    scores, schema, classes = Contents.of(model)
-    if not classes:
-        return _module(scores, schema, _REGRESSOR, "{}")
+    contents = Contents.of(model)
+    if not (classes := contents.classes):
+        return _module(contents, _REGRESSOR, "{}")
     # NumPy would turn labels of mixed types, or very large whole numbers, into something else.
     are_plain = len(set(map(type, classes))) == 1 and all(
         not isinstance(label, str) and abs(label) < 2**63 for label in classes
     )
     dtype = "" if are_plain else ", object"
     opening = _CLASSIFIER.format(classes=ascii(list(classes)), dtype=dtype)
-    return _module(scores, schema, opening, "np.clip(np.column_stack([{}]), -1e300, 1e300)")
+    return _module(contents, opening, "np.clip(np.column_stack([{}]), -1e300, 1e300)")
 
 
-def _module(trees: Sequence[Sequence[Node]], schema: Schema, opening: str, result: str) -> str:
+def _module(contents: Contents, opening: str, result: str) -> str:
     """One assignment per operator, since Python limits how deep an expression may be."""
+    schema = contents.schema
+    # A title's ending, such as _value, keeps it apart from Python's words and the module's own.
+    new_name = Identifiers(()).new
+    names = {variable: new_name(input_title(variable)) for variable in contents.variables}
     steps: list[str] = []
     height = 0  # a temporary is named for its place on the stack, so few arrays are alive at once
 
     def leaf(node: Node) -> str:
         nonlocal height
         height += 1
-        return _literal(node) if isinstance(node, float) else f"v{node - FIRST_VARIABLE}"
+        if isinstance(node, float):
+            return _literal(node)
+        return names[schema.variables[node - FIRST_VARIABLE]]
 
     def branch(code: int, operands: list[str]) -> str:
         nonlocal height
@@ -161,17 +167,11 @@ def _module(trees: Sequence[Sequence[Node]], schema: Schema, opening: str, resul
         steps.append(f"        t{height} = {value}\n")
         return f"t{height}"
 
-    values = [reduce_tree(nodes, leaf, branch) for nodes in trees]
-    codes = {n for nodes in trees for n in nodes if isinstance(n, int) and not is_operator(n)}
-    used = {j: schema.variables[j] for j in sorted(code - FIRST_VARIABLE for code in codes)}
-    places = {name: j for j, name in enumerate(schema.columns)}
-    inputs = [
-        f"    v{j} = {_input(v, places[v.column], schema.reading(v.column))}\n"
-        for j, v in used.items()
-    ]
+    values = [reduce_tree(nodes, leaf, branch) for nodes in contents.trees]
+    inputs = [f"    {name} = {_input(variable, schema)}\n" for variable, name in names.items()]
     # A gap with no fill must give NaN, even where an operator such as clip would hide it.
     inputs.append("    zeros = np.zeros(len(X))\n")
-    inputs += [f"    zeros[np.isnan(v{j})] = np.nan\n" for j, v in used.items() if v.needs_a_value]
+    inputs += [f"    zeros[np.isnan({names[one]})] = np.nan\n" for one in contents.unfilled]
     module = _MODULE.format(
         heading=HEADING,
         columns=ascii(list(schema.columns)),
@@ -182,13 +182,13 @@ def _module(trees: Sequence[Sequence[Node]], schema: Schema, opening: str, resul
         steps="".join(steps),
         result=result.format(", ".join(f"zeros + {value}" for value in values)),
     )
-    called = {f"_{v.kind}" for v in used.values()}
-    called |= {"_lookup" for v in used.values() if v.lookup or v.kind == "text"}
+    called = {f"_{v.kind}" for v in names}
+    called |= {"_lookup" for v in names if v.lookup or v.kind == "text"}
     return module + "".join(source for name, source in _READERS.items() if name in called)
 
 
-def _input(variable: Variable, place: int, reading: ColumnReading) -> str:
-    cells = f"_column(X, {place})"
+def _input(variable: Variable, schema: Schema) -> str:
+    cells, reading = f"_column(X, {variable.column!a})", schema.reading(variable.column)
     fill = _literal(math.nan if variable.lookup or variable.fill is None else variable.fill)
     if variable.kind == "number":
         gap_code = "" if reading.gap_code is None else f", gap_code={reading.gap_code!r}"

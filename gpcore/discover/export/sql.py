@@ -10,12 +10,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 
-from gpcore.discover.export.contents import (
-    HEADING,
-    Contents,
-    Exportable,
-    calendar_constants,
-)
+from gpcore.discover.export.contents import HEADING, Contents, Exportable, calendar_constants
 from gpcore.discover.export.expression import (
     Identifiers,
     NamedPart,

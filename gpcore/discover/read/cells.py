@@ -53,14 +53,17 @@ def read_file(
     path: Path, sheet: str | None, notes: list[str], encoding: str | None
 ) -> Grid | pd.DataFrame:
     """A file's cells. A Parquet file has names and types of its own, and so gives a DataFrame."""
-    content = _content(path)
+    content = _content(path.expanduser())
     if content.startswith((_ZIP, _XLS)):
         return _workbook(content, sheet, notes)
     if sheet is not None:
         raise InputError("It is not a workbook, so it has no sheets.")
     if content.startswith(b"PAR1") and b"\0" in content:  # PAR1 could also be a column's name
         return _parquet(content)
-    text = _table_text(content, notes, encoding)
+    text = normalised(decoded(content, notes, encoding))
+    if "\0" in text:
+        row = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(f"Row {row} holds a NUL byte, so it is not a text table. {_SAVE_AGAIN}")
     declared = re.match(r'"?sep=(.)"?[\r\n]', text)  # Excel's own convention
     delimiter = declared[1] if declared else _delimiter(text)
     rows = islice(_split(text, delimiter), 1 if declared else 0, None)
@@ -89,23 +92,16 @@ def _limit(n_bytes: int) -> None:
         raise InputError(f"It holds more than the limit of {MAX_BYTES >> 20} MB.")
 
 
-def _limit_cells(n_rows: int, n_columns: int) -> None:
-    if n_columns > MAX_COLUMNS or n_rows * n_columns > MAX_CELLS:
-        raise InputError(
-            f"With {n_rows:,} rows and {n_columns:,} columns, it is past the limit of "
-            f"{MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells."
-        )
+def _limit_cells(n_cells: int, n_columns: int) -> None:
+    if n_columns > MAX_COLUMNS or n_cells > MAX_CELLS:
+        raise InputError(f"It is past the limit of {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells.")
 
 
 def _filled_and_blank(numbered: Iterable[tuple[int, Sequence[str]]]) -> tuple[Rows, list[int]]:
     rows, blank, n_cells = {}, [], 0
     for number, cells in numbered:
         n_cells += len(cells) or 1
-        if len(cells) > MAX_COLUMNS or n_cells > MAX_CELLS:
-            raise InputError(
-                f"By row {number} it is past the limit of {MAX_COLUMNS:,} columns "
-                f"or {MAX_CELLS:,} cells."
-            )
+        _limit_cells(n_cells, len(cells))
         if any(cells):
             rows[number] = tuple(cells)
         else:
@@ -113,15 +109,8 @@ def _filled_and_blank(numbered: Iterable[tuple[int, Sequence[str]]]) -> tuple[Ro
     return rows, blank
 
 
-def _table_text(content: bytes, notes: list[str], encoding: str | None) -> str:
-    text = decoded(content, notes, encoding)
-    if "\0" in text:
-        row = text.count("\n", 0, text.index("\0")) + 1
-        raise InputError(f"Row {row} holds a NUL byte, so it is not a text table. {_SAVE_AGAIN}")
-    return normalised(text)
-
-
 def _split(text: str, delimiter: str, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
+    """Each row's number and cells. Unless `strict`, a fault ends the rows without an error."""
     lines: Iterable[str] = io.StringIO(text, newline="")
     if delimiter == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
@@ -148,6 +137,7 @@ def _swallows_rows(cells: list[str], delimiter: str) -> bool:
     for j, cell in enumerate(cells):
         if len(lines := re.split(r"\r\n?|\n", cell)) == 1:
             continue
+        # The first and the last row, as they would be if the quotes were ordinary characters.
         top = cells[:j] + lines[0].split(delimiter)
         bottom = lines[-1].split(delimiter) + cells[j + 1 :]
         if len(top) == len(bottom) == len(cells) > 1:
@@ -165,9 +155,8 @@ def _delimiter(text: str) -> str:
     scores = {"\0": 0.0}
     for delimiter in _DELIMITERS:
         rows = [cells for _, cells in _split(start, delimiter, strict=False)]
-        widths = Counter(
-            map(len, [row for row in rows if any(map(_is_number_or_date, row))] or rows[-3:])
-        )
+        data = [row for row in rows if any(map(_is_number_or_date, row))] or rows[-3:]
+        widths = Counter(map(len, data))
         width = max(widths, key=lambda width: (widths[width], width), default=0)
         # A lone name above "1,5" heads a column of numbers. It is no title above two columns.
         if width > 1 and not (len(rows[0]) == 1 and all(is_value(x.strip()) for x in lines[1:])):
@@ -189,7 +178,7 @@ def _parquet(content: bytes) -> pd.DataFrame:
         file = pyarrow.parquet.ParquetFile(io.BytesIO(content))
         about = file.metadata
         _limit(sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups)))
-        _limit_cells(about.num_rows, about.num_columns)
+        _limit_cells(about.num_rows * about.num_columns, about.num_columns)
         table = file.read().to_pandas(date_as_object=False)
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"It is not a readable Parquet file ({error}).") from None
@@ -237,7 +226,7 @@ def _xml_parts(content: bytes) -> dict[str, bytes]:
         if cells := _CELL_WITH_A_VALUE.findall(part):
             letters, numbers = map(set, zip(*cells, strict=True))
             width = max(column_number(each.decode()) for each in letters)
-            _limit_cells(max(map(int, numbers)), width)
+            _limit_cells(max(map(int, numbers)) * width, width)
     return parts
 
 

@@ -7,6 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from itertools import islice, takewhile, zip_longest
+from statistics import median_high
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -111,8 +112,10 @@ def _comments(body: Rows, width: int, keeps_marks: bool) -> list[int]:
     is_numeric = 2 * sum(n for cell, n in firsts.items() if is_value(cell)) > firsts.total()
 
     def is_comment(cells: Sequence[str]) -> bool:
-        if len(cells) != width or keeps_marks:
-            return len(cells) != width
+        if len(cells) != width:
+            return True
+        if keeps_marks:
+            return False
         is_commented_out = is_numeric or cells[0].lstrip("# ") in firsts
         is_prose = cells[0][1:2] in ("", " ") or (width > 1 and not any(cells[1:]))
         return is_commented_out or (is_prose and not any(map(is_value, cells[1:])))
@@ -134,6 +137,7 @@ def _has_row_names(body: Rows, header: Sequence[str], grid: Grid) -> bool:
 def _named_columns(
     body: Rows, first: int, first_cells: Sequence[str], named: bool, notes: list[str]
 ) -> tuple[list[str], list[np.ndarray]]:
+    """The header, with "" for each column that is left out, and the cells of the others."""
     width = len(first_cells)  # any cell beyond it is empty, or the row would have been refused
     even = [row if len(row) == width else (row + ("",) * width)[:width] for row in body.values()]
     columns = np.array(even, object).T
@@ -159,14 +163,14 @@ def _first_row(rows: Rows, header: bool | None, notes: list[str]) -> tuple[int, 
     """
     with_values = [number for number in rows if any(map(is_value, rows[number]))] or list(rows)
     lower = [rows[number] for number in with_values[len(with_values) // 2 :]]
-    width, usual = max(map(len, lower)), sorted(map(_n_filled, lower))[len(lower) // 2]
+    width, usual = max(map(len, lower)), median_high(map(_n_filled, lower))
     is_data = _test_for_data(lower)
     filled = {number: _n_filled(cells) for number, cells in rows.items()}
     if usual == 2:  # pandas writes a Series under a header whose first cell is empty
         filled |= {n: 2 for n in rows if filled[n] == 1 and len(rows[n]) == width and rows[n][-1]}
     full = [number for number in rows if 2 * filled[number] > usual]
     of_text = list(takewhile(lambda n: not is_data(rows[n]), full)) if is_data else full[:1]
-    if header is False or not of_text:
+    if header is False or not of_text:  # the table starts at its first row of data
         data = (n for n in rows if len(rows[n]) == width and is_data and is_data(rows[n]))
         first = next(data, full[0])
         if header is None and first - 1 not in with_values and filled.get(first - 1, 0) > 1:
@@ -222,8 +226,7 @@ def _is_numbered(rows: Rows, first: int) -> bool:
 
 def _refuse_ragged(body: Rows, first: int, model: Sequence[str]) -> None:
     """A row with a cell too few or too many has probably slipped sideways."""
-    widths = Counter(map(len, body.values()))
-    if set(widths) == {len(model)}:
+    if set(map(len, body.values())) == {len(model)}:
         return
     needed = max(j for j, cell in enumerate(model) if cell) + 1
     for number, cells in body.items():
@@ -292,6 +295,7 @@ def _mark_named_sums(values: Floats, named: Flags, found: Flags) -> None:
 
 
 def _sums_the_rest(values: Floats, row: int, found: Flags, named: bool) -> bool:
+    """Whether this row is the sum of all other rows of data. Without a label, it takes more."""
     rest = np.nan_to_num(values[~found & (np.arange(len(values)) != row)])
     if len(rest) < (2 if named else 4):
         return False

@@ -18,8 +18,8 @@ import gpcore.lazy_pandas as pd
 from gpcore.discover.read.cells import STANDARD_INPUT, Grid, read_file
 from gpcore.discover.read.layout import find_table, total_rows, typed_table
 from gpcore.discover.read.spelling import is_value
-from gpcore.discover.read.table_file import Options, TableFile, matches
-from gpcore.engine.compiled import Ints
+from gpcore.discover.read.table_file import Options, TableFile
+from gpcore.engine.compiled import Flags, Ints
 from gpcore.errors import DataWarning, InputError, unknown
 from gpcore.model.columns import NA, Origin, labels
 from gpcore.model.schema import FEW_ROWS, Schema, joined_notes, listed
@@ -54,7 +54,7 @@ def read_table(path: FilePath, **options: Unpack[Options]) -> pd.DataFrame:
     header : bool, optional
         Whether a row names the columns. Needed when every name is a number.
     encoding : str, optional
-        Such as "cp1252" or "shift_jis". Needed if the one that is detected is wrong.
+        Such as "cp1251" or "shift_jis". Needed unless the text is Unicode or cp1252.
     decimal : {".", ","}, optional
         Needed when nothing in the file shows what 1,234 or 1.234 means.
     dates : {"day-first", "month-first"}, optional
@@ -72,57 +72,49 @@ def read_table(path: FilePath, **options: Unpack[Options]) -> pd.DataFrame:
     >>> gpcore.read_table("rooms.csv")["width"].tolist()
     [2.5, 3.0]
     """
-    with _opened(path, options) as file:
+    with opened(path, options) as file:
         table = _rows_of_data(file, file.names)
         return file.origin.attach(table.reset_index(drop=True))
 
 
 def read_xy(
-    path: FilePath,
-    target: str | None = None,
-    numbered: bool = False,
-    *,
-    classes: bool = False,
-    ignore: Collection[str] = (),
-    aside: Collection[str] = (),
-    keep_ids: bool = False,
-    **options: Unpack[Options],
+    path: FilePath, target: str | None = None, **options: Unpack[Options]
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """The features and the target, by default the last column, of the rows that have a target.
+    """A file's features and its target of numbers, by default the last column."""
+    with opened(path, options) as file:
+        X, y = features_and_target(file, target)
+    return X.reset_index(drop=True), y.reset_index(drop=True)
 
-    Parameters
-    ----------
-    numbered : bool, default=False
-        The rows keep their numbers in the file as their labels.
-    classes : bool, default=False
-        The target may be text, and is then a `category` Series.
-    ignore : list of str
-        Columns that are not read, and so may hold anything.
-    aside : list of str
-        Columns that are returned among the features, but serve as weights, groups or an order.
-    keep_ids : bool, default=False
-        A column that only numbers the rows stays among the features.
+
+def features_and_target(
+    file: TableFile,
+    target: str | None,
+    *,
+    ignored: Collection[str] = (),
+    aside: Collection[str] = (),
+    classes: bool = False,
+    keep_ids: bool = False,
+) -> tuple[pd.DataFrame, pd.Series]:
+    """The rows that have a target, under their numbers in the file.
+
+    The `ignored` columns are not read, and so may hold anything. Those set `aside`, such as the
+    weights, come with the features, but are never taken for the target, an id or a code.
+    With `classes`, the target may be text.
     """
-    with _opened(path, options) as file:
-        ignored, set_aside = set(map(file.find, ignore)), set(map(file.find, aside))
-        names = [name for name in file.names if name not in ignored]
-        if not (free := [name for name in names if name not in set_aside]):
-            raise InputError("It has no column left to predict.")
-        name = free[-1] if target is None else file.find(str(target))
-        if name in ignored:
-            raise InputError(f"The target, {name!r}, cannot be ignored.")
-        if len(names) < 2:
-            raise InputError(
-                f"It has only the column {name[:60]!r}, and so nothing to predict from."
-            )
-        table = _rows_of_data(file, names, quantities={name, *set_aside})
-        features = [other for other in free if other != name]
-        if len(features) > 1 and not keep_ids:
-            table = table.drop(columns=file.id_columns(table[features]))
-        known = _rows_with_target(file, table[name], classes)
-        table = _without_unused_levels(table[known])
-        table = table if numbered else table.reset_index(drop=True)
-        return file.origin.attach(table.drop(columns=name)), table[name]
+    names = [name for name in file.names if name not in ignored]
+    if not (free := [name for name in names if name not in aside]):
+        raise InputError("It has no column left to predict.")
+    name = free[-1] if target is None else file.find(str(target))
+    if name in ignored:
+        raise InputError(f"The target, {name!r}, cannot be ignored.")
+    if len(names) < 2:
+        raise InputError(f"It has only the column {name[:60]!r}, and so nothing to predict from.")
+    table = _rows_of_data(file, names, quantities={name, *aside})
+    features = [other for other in free if other != name]
+    if len(features) > 1 and not keep_ids:
+        table = table.drop(columns=file.id_columns(table[features]))
+    table = _only(table, _has_target(file, table[name], classes))
+    return file.origin.attach(table.drop(columns=name)), table[name]
 
 
 def read_inputs(
@@ -132,12 +124,12 @@ def read_inputs(
     kinds = {schema.variables[j].column: schema.variables[j].kind for j in used}
     texts = {variable.column for variable in schema.variables if variable.kind == "text"}
     marked = [name for name in texts if any(level[:1] == "#" for level in schema.levels(name))]
-    with _opened(path, options, marked) as file:
+    with opened(path, options, marked) as file:
         rows, named, skipped = file.layout.rows, file.layout.named, file.layout.skipped
         if not named and schema.order != "unknown" and len(file.names) == len(schema.columns):
             file.notes.append("They are taken to be the model's columns, in order.")
             file.names = list(schema.columns)
-        if missing := [name for name in kinds if not matches(file.names, name)]:
+        if missing := [name for name in kinds if not file.matches(name)]:
             raise InputError(
                 f"The model reads {listed(missing)}, but its columns are {listed(file.names)}."
             )
@@ -158,16 +150,14 @@ def shown(path: FilePath) -> str:
 
 
 @contextmanager
-def _opened(path: FilePath, options: Options, labelled: Sequence[str] = ()) -> Iterator[TableFile]:
-    """The file's table. Errors and notes from inside the block are given the file's name."""
+def opened(path: FilePath, options: Options, labelled: Sequence[str] = ()) -> Iterator[TableFile]:
+    """The file's table. In the `labelled` columns, a leading # is no sign of a comment."""
     for name in options.keys() - Options.__annotations__:
         raise unknown("option", name, Options.__annotations__)
     if options.get("decimal") not in (None, ".", ","):
         raise unknown("decimal mark", options["decimal"], ["'.'", "','"])
-    notes: list[str] = []
-    try:
-        source = Path(path).expanduser()
-        cells = read_file(source, options.get("sheet"), notes, options.get("encoding"))
+    with _notes_on(path) as notes:
+        cells = read_file(Path(path), options.get("sheet"), notes, options.get("encoding"))
         if isinstance(cells, Grid):
             labelled = [*labelled, *(options.get("text") or ())]
             layout = find_table(cells, options.get("header"), notes, labelled)
@@ -175,10 +165,18 @@ def _opened(path: FilePath, options: Options, labelled: Sequence[str] = ()) -> I
             layout = typed_table(cells)
         del cells  # its rows take more memory than the columns made from them
         yield TableFile(layout, options, notes)
+
+
+@contextmanager
+def _notes_on(path: FilePath) -> Iterator[list[str]]:
+    """A list whose notes become one warning. That, or an error in the block, names the file."""
+    notes: list[str] = []
+    try:
+        yield notes
     except InputError as error:
         raise InputError(f"{shown(path)}: {error}") from None
     if notes:
-        warnings.warn(f"{shown(path)}: {joined_notes(notes)}", DataWarning, stacklevel=4)
+        warnings.warn(f"{shown(path)}: {joined_notes(notes)}", DataWarning, stacklevel=6)
 
 
 def _rows_of_data(
@@ -194,17 +192,15 @@ def _rows_of_data(
         for name, cells in zip(file.names, file.layout.columns, strict=True)
         if name not in table and cells.dtype == object
     ]
-    if (totals := total_rows(pd.concat([table, *words], axis=1, ignore_index=True))).any():
-        file.notes.insert(
-            0,
-            f"{totals.sum():,} row(s) only sum up others and are left out, "
-            f"starting with row {table.index[totals][0]}.",
-        )
-        return _without_unused_levels(table[~totals])
-    return table
+    totals = total_rows(pd.concat([table, *words], axis=1, ignore_index=True))
+    if not totals.any():
+        return table
+    left_out = f"{totals.sum():,} row(s) only sum up others and are left out"
+    file.notes.insert(0, f"{left_out}, starting with row {table.index[totals][0]}.")
+    return _only(table, ~totals)
 
 
-def _rows_with_target(file: TableFile, y: pd.Series, classes: bool) -> pd.Series:
+def _has_target(file: TableFile, y: pd.Series, classes: bool) -> pd.Series:
     known = y.notna()
     if is_text := isinstance(y.dtype, pd.CategoricalDtype):
         known &= y != NA
@@ -226,8 +222,9 @@ def _rows_with_target(file: TableFile, y: pd.Series, classes: bool) -> pd.Series
     return known
 
 
-def _without_unused_levels(table: pd.DataFrame) -> pd.DataFrame:
-    table = table.copy(deep=False)
+def _only(table: pd.DataFrame, rows: Flags | pd.Series) -> pd.DataFrame:
+    """These rows, without the levels that only the others have."""
+    table = table[rows].copy(deep=False)
     for name, column in table.select_dtypes("category").items():
         table[name] = column.cat.remove_unused_categories()
     return table
@@ -236,34 +233,25 @@ def _without_unused_levels(table: pd.DataFrame) -> pd.DataFrame:
 def read_pairs(
     path: str, header: bool | None = None, sheet: str | None = None, encoding: str | None = None
 ) -> list[tuple[str, str]]:
-    """The columns word1 and word2, or else the first two that hold words.
-
-    With words in every cell, a header can be told from a pair only by its names.
-    """
-    notes: list[str] = []
-    try:
-        found = read_file(Path(path).expanduser(), sheet, notes, encoding)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    if isinstance(found, Grid):
-        columns = [cells for cells in zip_longest(*found.rows.values(), fillvalue="") if any(cells)]
-    else:
-        columns = [(name, *labels(column)) for name, column in found.items()]
-    wordy = [cells for cells in columns if not _is_numeric(cells[1:] or cells)]
-    if len(wordy) < 2:
-        raise InputError(f"{path}: It needs two columns of words, and has {len(wordy)}.")
-    named = {_plain(cells[0]): cells for cells in wordy}
-    first, second = wordy[:2]
-    if "word1" in named and "word2" in named:
-        first, second = named["word1"], named["word2"]
-    if header is None:
-        titled = any(c[0] and not is_value(c[0]) and _is_numeric(c[1:]) for c in columns)
-        header = titled or bool(_PAIR_HEADINGS.fullmatch(f"{_plain(first[0])},{_plain(second[0])}"))
-        if header and _plain(first[0]) != "word1":
-            notes.append("Its first row is taken for a header. If it is a pair, add --no-header.")
-    if notes:
-        warnings.warn(f"{path}: {' '.join(notes)}", DataWarning, stacklevel=2)
-    return list(zip(first, second, strict=True))[1 if header else 0 :]
+    """The columns word1 and word2, or else the first two that hold words."""
+    with _notes_on(path) as notes:
+        found = read_file(Path(path), sheet, notes, encoding)
+        if isinstance(found, Grid):
+            columns = list(filter(any, zip_longest(*found.rows.values(), fillvalue="")))
+        else:
+            columns = [(name, *labels(column)) for name, column in found.items()]
+        wordy = [cells for cells in columns if not _is_numeric(cells[1:] or cells)]
+        if len(wordy) < 2:
+            raise InputError(f"It needs two columns of words, and has {len(wordy)}.")
+        named = [cells for cells in wordy if _plain(cells[0]) in ("word1", "word2")]
+        first, second = sorted(named, key=lambda c: _plain(c[0])) if len(named) == 2 else wordy[:2]
+        if header is None:
+            # A header is told from a pair by its names, or by a word above a column of numbers.
+            titled = any(c[0] and not is_value(c[0]) and _is_numeric(c[1:]) for c in columns)
+            names = f"{_plain(first[0])},{_plain(second[0])}"
+            if (header := titled or bool(_PAIR_HEADINGS.fullmatch(names))) and not named:
+                notes.append("Its first row is taken for a header. If it is none, add --no-header.")
+        return list(zip(first, second, strict=True))[1 if header else 0 :]
 
 
 def _is_numeric(cells: tuple[str, ...]) -> bool:

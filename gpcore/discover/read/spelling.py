@@ -9,11 +9,13 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 import gpcore.lazy_pandas as pd
-from gpcore.engine.compiled import Flags
 from gpcore.errors import unknown
 from gpcore.model.columns import GAPS, clock_days, refuse
 
 SAMPLE = 200  # rows from which the layout is worked out
+# Only between these is 1.234 taken for a decimal unless the file shows otherwise. A spreadsheet
+# that groups thousands with points writes semicolons or tabs.
+POINT_DELIMITERS = (",", " ", "|")
 
 _PLAIN = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 # A number among signs, accountants' parentheses, a currency or a percent sign.
@@ -36,10 +38,8 @@ _DATE = re.compile(
     r" ?(?P<zone>Z|[+-][0-9:]+|[A-Z]{3,5})?)?"
 )
 _ISO_DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T][0-9:.]+ ?(?:Z|[+-][0-9:]+)?)?"  # as pandas reads it
-_AMBIGUOUS = "could have a decimal {} or a thousands separator. Say which with --decimal"
 _ORDERS = {"day-first": "%d/%m/%Y", "month-first": "%m/%d/%Y"}
-_FIRST_OLD_YEAR = 30  # as in Excel, the year 29 is 2029 and the year 30 is 1930
-_WITH_MONTH_NAMES = ("%d/%b/%Y", "%d/%B/%Y", "%b/%d/%Y", "%B/%d/%Y")
+_UNAMBIGUOUS_ORDERS = ("%d/%b/%Y", "%d/%B/%Y", "%b/%d/%Y", "%B/%d/%Y", "%Y/%m/%d")
 
 
 class StoredNumber(str):
@@ -92,33 +92,25 @@ def mark_is_unlikely(cells: Sequence[str], mark: str) -> bool:
 
     Every marked cell must be readable both ways, and the other cells be in the hundreds.
     """
-    marked = (cell for cell in cells if mark in cell)
-    if not _is_ambiguous(next(marked, "")) or not all(map(_is_ambiguous, marked)):
+    marked = [cell for cell in cells if mark in cell]
+    if not marked or not all(map(_is_ambiguous, marked)):
         return False
     unmarked = [cell for cell in cells if mark not in cell and _marks(cell)]
     return 100 <= max((abs(float(_number(cell, mark))) for cell in unmarked), default=0) < 1000
 
 
-def check_decimal_mark(
-    cells: pd.Series, mark: str | None, delimiter: str | None, notes: list[str]
-) -> None:
-    """Refuse 3.780 or 3,780 where it may well be 3780, and note it where that is less likely.
+def refuse_doubtful_marks(cells: pd.Series, mark: str | None, delimiter: str | None) -> None:
+    """Refuse 3,780 or 3.780 where it may be either 3.78 or 3780.
 
     `mark` is the one that the file's other cells show, if any do.
     """
-    if mark is None:
-        refuse(cells, _ambiguous_with(",", cells), _AMBIGUOUS.format("comma"))
-    ambiguous = _ambiguous_with(mark or ".", cells)
-    # Spreadsheets put semicolons between cells where the comma is the decimal mark.
-    if (mark is None and delimiter == ";") or mark_is_unlikely(cells.tolist(), mark or "."):
-        refuse(cells, ambiguous, _AMBIGUOUS.format("comma" if mark == "," else "point"))
-    if mark is None and ambiguous.any():
-        all_end_in_0 = all(re.search(r"\.[0-9]{2}0", cell) for cell in cells[ambiguous])
-        if all_end_in_0 or delimiter != ",":
-            notes.append(
-                f"In column {cells.name!r}, {cells[ambiguous].iloc[0]!r} is read with a decimal "
-                "point. If the point separates thousands, add --decimal ,"
-            )
+    doubtful = "" if mark else "," if delimiter in POINT_DELIMITERS else ",."
+    if mark_is_unlikely(cells.tolist(), mark or "."):
+        doubtful += mark or "."
+    for each in doubtful:
+        is_doubtful = np.array([each in cell and _is_ambiguous(cell) for cell in cells.tolist()])
+        reason = f"could have a decimal {'comma' if each == ',' else 'point'}"
+        refuse(cells, is_doubtful, f"{reason} or a thousands separator. Say which with --decimal")
 
 
 def respell_numbers(cells: pd.Series, mark: str | None, notes: list[str]) -> pd.Series:
@@ -183,10 +175,6 @@ def _is_ambiguous(cell: str) -> bool:
     return has_a_mark and not isinstance(cell, StoredNumber) and _marks(cell) == ".,"
 
 
-def _ambiguous_with(mark: str, cells: pd.Series) -> Flags:
-    return np.array([mark in cell and _is_ambiguous(cell) for cell in cells.tolist()], bool)
-
-
 def _refuse_mixed_units(cells: pd.Series) -> None:
     """$12 and €15 cannot be compared. Nor can 12% and a bare 15, which may have lost its sign."""
     units = np.array([re.sub("[^$€£¥%]", "", cell) if _marks(cell) else "" for cell in cells])
@@ -205,43 +193,39 @@ def _days(
     """The day of each cell, and the order that had to be settled to read them."""
     if order is None and days.str.match(r"\d{1,2}\.").all():
         order = "day-first"  # nobody writes the month first with dots
-    uniform = days.str.replace(r"[ ,./-]+", "/", regex=True)
-    uniform = _with_centuries(cells, uniform)
+    uniform = _with_centuries(cells, days.str.replace(r"[ ,./-]+", "/", regex=True))
+    # The order that reads the most cells wins.
     readings = {o: _in_order(uniform, _ORDERS[o]) for o in ([order] if order else _ORDERS)}
     best, *rest = sorted(readings, key=lambda o: (-readings[o].count(), o != usual))
     found = readings[best]
-    is_open = bool(rest) and readings[rest[0]].count() == found.count()
-    if is_open and best != usual:
+    is_tie = bool(rest) and readings[rest[0]].count() == found.count()
+    if is_tie and best != usual:
         reason = "could have the day or the month first. Say which with --dates"
         refuse(cells, (found.notna() & (found != readings[rest[0]])).to_numpy(), reason)
     refuse(cells, found.isna().to_numpy(), "is not a date like the others in its column")
-    return found, None if is_open else best
+    return found, None if is_tie else best
 
 
 def _with_centuries(cells: pd.Series, days: pd.Series) -> pd.Series:
-    """Days such as 15/06/55, with their years in full."""
-    parts = days.str.extract(r"^(\w{1,2}/\w+/)([0-9]{2})$")
-    years = parts[1].astype(float)
-    if (years == _FIRST_OLD_YEAR - 1).any():
+    """Days such as 15/06/55, with their years in full. As in Excel, they run from 1930 to 2029."""
+    start = r"^(\w{1,2}/\w+/)"  # the day and the month
+    if days.str.match(start + "29$").any():
         reason = "could be a century before the other dates. Write its year in full"
-        refuse(cells, (years == _FIRST_OLD_YEAR).to_numpy(), reason)
-    centuries = pd.Series(np.where(years < _FIRST_OLD_YEAR, "20", "19"), days.index)
-    return days.where(years.isna(), parts[0].fillna("") + centuries + parts[1].fillna(""))
+        refuse(cells, days.str.match(start + "30$").to_numpy(bool), reason)
+    days = days.str.replace(start + "([0-2][0-9])$", r"\g<1>20\2", regex=True)
+    return days.str.replace(start + "([3-9][0-9])$", r"\g<1>19\2", regex=True)
 
 
-def _in_order(column: pd.Series, order: str) -> pd.Series:
-    places, distinct = pd.factorize(column)
-    cells = pd.Series(distinct)
-    days = pd.Series(pd.NaT, cells.index, "datetime64[us]")
-    for form in (order, *_WITH_MONTH_NAMES, "%Y/%m/%d"):
-        if (left := cells[days.isna()]).empty:
-            break
-        days = days.fillna(pd.to_datetime(left, format=form, errors="coerce"))
-    return days.iloc[places].set_axis(column.index)
+def _in_order(texts: pd.Series, order: str) -> pd.Series:
+    """The days, with NaT for each that fits neither this order nor one that is never in doubt."""
+    days = pd.Series(pd.NaT, texts.index, "datetime64[us]")
+    for form in (order, *_UNAMBIGUOUS_ORDERS):
+        days = days.fillna(pd.to_datetime(texts[days.isna()], format=form, errors="coerce"))
+    return days
 
 
 def _marks(cell: str) -> str:
-    """The decimal marks with which this cell is a number."""
+    """The decimal marks with which this cell is a number: "." for 0.5, ".," for 1.234 or 7."""
     parts = len(cell) < 100 and _DECORATED.fullmatch(cell)
     return "".join(m for m in ".," if _DIGITS[m].fullmatch(parts["digits"])) if parts else ""
 

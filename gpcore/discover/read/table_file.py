@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, TypedDict
 
@@ -17,13 +16,13 @@ from gpcore.discover.read.spelling import (
     SAMPLE,
     StoredNumber,
     Uncomputed,
-    check_decimal_mark,
     decimal_mark,
     is_date,
     is_gap,
     is_value,
     mark_is_unlikely,
     plain_numbers,
+    refuse_doubtful_marks,
     respell_dates,
     respell_numbers,
     symbols_in,
@@ -64,41 +63,33 @@ class Options(TypedDict, total=False):
     number: Sequence[str] | None  # columns that are quantities, even if they look like codes
 
 
-def find_column(names: Sequence[str], name: str) -> str:
-    """The one column of this name or, failing that, of this name in another case or spacing."""
-    if not (found := matches(names, name)):
-        raise unknown("column", name, names)
-    if len(found) > 1:
-        raise InputError(f"More than one column is named {name!r}: {listed(found)}.")
-    return found[0]
-
-
-def matches(names: Sequence[str], name: str) -> list[str]:
-    return [n for n in names if n == name] or [n for n in names if loosely(n) == loosely(name)]
-
-
-@dataclass
 class TableFile:
     """Reading a column adds to `notes`, and to what `origin` says of the file."""
 
-    layout: Layout
-    options: Options
-    notes: list[str]
-    _spellings: dict[str, str] = field(default_factory=dict)
-    _written_na: list[str] = field(default_factory=list)
-    _symbols: dict[str, str] = field(default_factory=dict)
-    _gap_codes: dict[str, float] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        self.names = list(filter(None, self.layout.header))
+    def __init__(self, layout: Layout, options: Options, notes: list[str]) -> None:
+        self.layout, self.options, self.notes = layout, options, notes
+        self.names = list(filter(None, layout.header))
+        self._spellings: dict[str, str] = {}
+        self._written_na: list[str] = []
+        self._symbols: dict[str, str] = {}
+        self._gap_codes: dict[str, float] = {}
 
     @property
     def origin(self) -> Origin:
         header = self.layout.header
         return Origin(self._spellings, self._written_na, header, self._symbols, self._gap_codes)
 
+    def matches(self, name: str) -> list[str]:
+        """The columns of this name or, failing that, of this name in another case or spacing."""
+        exact = [other for other in self.names if other == name]
+        return exact or [other for other in self.names if loosely(other) == loosely(name)]
+
     def find(self, name: str) -> str:
-        return find_column(self.names, name)
+        if not (found := self.matches(name)):
+            raise unknown("column", name, self.names)
+        if len(found) > 1:
+            raise InputError(f"More than one column is named {name!r}: {listed(found)}.")
+        return found[0]
 
     def named_by(self, option: Literal["text", "number"]) -> set[str]:
         return set(map(self.find, self.options.get(option) or ()))
@@ -179,31 +170,29 @@ class TableFile:
     def _plain_numbers(self, name: str) -> Floats | None:
         """The usual column, quickly, if no point in it can be a thousands separator."""
         texts = self._array(name).tolist()
-        values = plain_numbers(texts)
-        if values is None or (self._mark != "." and any(map(_has_written_point, texts))):
+        if (values := plain_numbers(texts)) is None or mark_is_unlikely(texts, "."):
             return None
-        if mark_is_unlikely(texts, "."):
+        if self._mark != "." and any("." in t and not isinstance(t, StoredNumber) for t in texts):
             return None
-        self._remember_mark(name, self._mark, grouped=False)
+        self._remember_mark(name, self._mark)
         return values
 
     def _numbers(self, cells: pd.Series, usual: str | None) -> Floats:
         places, distinct = self._distinct(cells)
-        texts = distinct.tolist()
+        name, texts, given = str(cells.name), distinct.tolist(), self.options.get("decimal")
         remembered = usual if usual in (".", ",") else None
-        mark = self.options.get("decimal") or decimal_mark(texts) or self._mark or remembered
-        if mark is None or mark not in (self.options.get("decimal"), remembered):
-            check_decimal_mark(distinct, mark, self.layout.delimiter, self.notes)
-        symbols = symbols_in(texts, mark or ".")
-        self._remember_mark(str(cells.name), mark, grouped="," in symbols)
-        if symbols:
-            self._symbols[str(cells.name)] = symbols
+        mark = given or decimal_mark(texts) or self._mark or remembered
+        if mark is None or mark not in (given, remembered):
+            refuse_doubtful_marks(distinct, mark, self.layout.delimiter)
+        if symbols := symbols_in(texts, mark or "."):
+            self._symbols[name] = symbols
+        self._remember_mark(name, mark)
         return numbers(respell_numbers(distinct, mark, self.notes))[places]
 
-    def _remember_mark(self, name: str, mark: str | None, grouped: bool) -> None:
-        """A point is the default, so it is recorded only where a comma was possible too."""
-        comma_is_possible = grouped or self.options.get("decimal") or self.layout.delimiter == ";"
-        if mark and (mark == "," or comma_is_possible):
+    def _remember_mark(self, name: str, mark: str | None) -> None:
+        """A point is recorded only where the next file of this kind could leave it in doubt."""
+        in_doubt = self.options.get("decimal") or self.layout.delimiter in (";", "\t")
+        if mark and (mark == "," or in_doubt or "," in self._symbols.get(name, "")):
             self._spellings[name] = mark
 
     def _holds_codes(self, name: str) -> bool:
@@ -216,11 +205,8 @@ class TableFile:
         if not all(map(str.isdecimal, filled)):
             return False
         repeats = 2 * len(set(filled)) <= len(filled)
-        kind, advice = ("label", "--number") if repeats else ("number", "--text")
-        self.notes.append(
-            f"In column {name!r}, {padded[1]!r} is read as a {kind}. "
-            f"If it is not one, add {advice} {_as_argument(name)}."
-        )
+        kind, option = ("label", "--number") if repeats else ("number", "--text")
+        self._note(f"In column {name!r}, {padded[1]!r} is read as a {kind}.", option, name)
         return repeats
 
     def _in_usual_spellings(self, column: pd.Series) -> pd.Series:
@@ -233,13 +219,10 @@ class TableFile:
     def _without_gap_code(self, column: pd.Series) -> pd.Series:
         if (code := _gap_code(column.dropna().to_numpy())) is None:
             return column
-        name = str(column.name)
+        name, count = str(column.name), (column == code).sum()
         self._gap_codes[name] = code
-        self.notes.append(
-            f"In column {name!r}, {code:g} is likely a code for a gap, and its "
-            f"{(column == code).sum():,} cell(s) are read as missing. "
-            f"If it is a real value, add --number {_as_argument(name)}."
-        )
+        found = f"In column {name!r}, {code:g} is likely a code for a gap"
+        self._note(f"{found}, and its {count:,} cell(s) are read as missing.", "--number", name)
         return column.mask(column == code)
 
     def id_columns(self, features: pd.DataFrame) -> list[str]:
@@ -257,16 +240,14 @@ class TableFile:
             is_a_run = np.ptp(values) == len(values) - 1
             if _ID_NAME.search(name) or (is_a_run and _COUNTER_NAME.search(name)):
                 ids.append(name)
-                self.notes.append(
-                    f"Column {name!r} numbers the rows, and is left out. "
-                    f"If it is a quantity, add --number {_as_argument(name)}."
-                )
+                self._note(f"Column {name!r} numbers the rows, and is left out.", "--number", name)
             elif is_a_run:
-                self.notes.append(
-                    f"Column {name!r} counts up by one, and may enter the formula. "
-                    f"If it is only an id, add --ignore {_as_argument(name)}."
-                )
+                self._note(f"Column {name!r} counts up by one, and is an input.", "--ignore", name)
         return ids
+
+    def _note(self, assumption: str, option: str, column: str) -> None:
+        argument = column if re.fullmatch(r"[\w.]+", column) else f'"{column}"'
+        self.notes.append(f"{assumption} If that is wrong, add {option} {argument}.")
 
     def _distinct(self, cells: pd.Series) -> tuple[Ints, pd.Series]:
         """Each cell's place among the distinct cells, which keep the number of their first row."""
@@ -307,6 +288,7 @@ def _typed_column(cells: pd.Series, kind: Kind | None) -> pd.Series:
 
 
 def _kind(cells: pd.Series) -> Kind:
+    """As `kind_of`, but in any spelling, and from a sample of a long column."""
     counts = Counter(cells.iloc[:: 1 + len(cells) // SAMPLE**2].tolist())
     filled = {cell: count for cell, count in counts.items() if not is_gap(cell)}
     half = sum(filled.values()) / 2
@@ -315,10 +297,6 @@ def _kind(cells: pd.Series) -> Kind:
     if filled and sum(count for cell, count in filled.items() if is_value(cell)) >= half:
         return "number"
     return kind_of(cells)
-
-
-def _has_written_point(cell: str) -> bool:
-    return "." in cell and not isinstance(cell, StoredNumber)
 
 
 def _gap_code(values: Floats) -> float | None:
@@ -332,7 +310,3 @@ def _gap_code(values: Floats) -> float | None:
         if (is_far and (repeats or code < 0)) or (repeats and code < 0 <= rest.min()):
             return code
     return None
-
-
-def _as_argument(name: str) -> str:
-    return name if re.fullmatch(r"[\w.]+", name) else f'"{name}"'

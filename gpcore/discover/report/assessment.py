@@ -10,57 +10,53 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
 from gpcore.discover.formula.estimator import Formula
-from gpcore.discover.report.outcome import Fit, Outcome, as_text
-from gpcore.engine.compiled import Floats, Ints
+from gpcore.discover.report.outcome import Fit, Outcome
+from gpcore.engine.compiled import Flags, Floats, Ints
 from gpcore.errors import InputError
 from gpcore.files import write_atomically
-from gpcore.model.columns import as_frame, labels, refuse
+from gpcore.model.columns import as_frame, labels, numbers, refuse
 from gpcore.model.schema import column_names
 from gpcore.search import splits
 from gpcore.search.estimator import as_target, as_weights
 
-_SMALL_TABLE = 100  # rows. Under this many, a formula from three quarters of them is much poorer
+# Under this many rows, too few are held out to vouch for one formula, so it is better to use all.
+_SMALL_TABLE = 100
 
 
-class Assessment:
-    """What `gpcore.assess` returns. A notebook shows it as the report, and it prints as text."""
+class Assessment(Outcome):
+    """What `gpcore.assess` returns. A notebook shows it as the report, and it prints as text.
 
-    def __init__(self, outcome: Outcome) -> None:
-        self._outcome = outcome
+    Attributes
+    ----------
+    scores : DataFrame
+        On the held-out rows: a row for the formula, and one for each baseline.
+    """
 
     @property
     def model(self) -> Any:
         """The `Model` or `ClassifierModel` to keep."""
-        return self._outcome.final.model
+        return self.final.model
 
     @property
     def estimator(self) -> Any:
         """The fitted copy of the estimator that found `model`."""
-        return self._outcome.final.estimator
-
-    @property
-    def scores(self) -> pd.DataFrame:
-        """The scores on the held-out rows: a row for the formula, and one for each baseline."""
-        return self._outcome.scores.copy()
+        return self.final.estimator
 
     @property
     def held_out(self) -> pd.Index:
-        """The labels of the held-out rows. For an array, their positions."""
-        return self._outcome.X.index[self._outcome.split.test]
+        """The labels of the held-out rows, or an array's positions. A refitted model saw them."""
+        return self.X.index[self.split.test]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the report as one HTML page, which needs no network."""
-        from gpcore.discover.report.page import whole_page  # matplotlib is slow to import
+        from gpcore.discover.report.page import rendered  # matplotlib is slow to import
 
-        write_atomically(path, whole_page(self._outcome).encode(errors="backslashreplace"))
-
-    def __repr__(self) -> str:
-        return as_text(self._outcome, exact=False)
+        write_atomically(path, rendered(self, whole=True).encode(errors="backslashreplace"))
 
     def _repr_html_(self) -> str:
-        from gpcore.discover.report.page import for_notebook
+        from gpcore.discover.report.page import rendered
 
-        return for_notebook(self._outcome)
+        return rendered(self, whole=False)
 
 
 def assess(
@@ -71,6 +67,7 @@ def assess(
     sample_weight: Any = None,
     groups: Any = None,
     order: Any = None,
+    sigma: Any = None,
     refit: bool | None = None,
     random_state: int = 0,
 ) -> Assessment:
@@ -90,6 +87,8 @@ def assess(
         Each row's group. Whole groups are held out, here and in the search's own folds.
     order : array of shape (n_rows,) or None, default=None
         Each row's date or number. The latest rows are held out, here and in the search's own folds.
+    sigma : array of shape (n_rows,) or None, default=None
+        For a `Formula`, each row's known standard error, in place of its weight.
     refit : bool or None, default=None
         Keep a second fit, to all the rows. By default this is done for a law, whose parameters
         deserve every row, and for a table of under 100 rows. For a `Formula` it is always done.
@@ -99,8 +98,7 @@ def assess(
     Returns
     -------
     Assessment
-        It has the `model`, the fitted `estimator`, the `scores` and the `held_out` rows. A notebook
-        shows it as the report, and `save(path)` writes that as a page.
+        The `model`, the fitted `estimator`, the `scores`, the `held_out` rows, and the report.
 
     Examples
     --------
@@ -110,35 +108,22 @@ def assess(
     >>> result.scores.index.tolist()
     ['formula', 'mean', 'linear model', 'gradient boosting']
     """
-    return Assessment(
-        fit_and_hold_out(estimator, X, y, sample_weight, groups, order, refit, random_state)
-    )
-
-
-def fit_and_hold_out(
-    estimator: Any,
-    X: Any,
-    y: Any,
-    sample_weight: Any,
-    groups: Any,
-    order: Any,
-    refit: bool | None,
-    seed: int,
-    known_errors: bool = False,
-) -> Outcome:
-    """The arguments are those of `assess`. With `known_errors`, the weights are 1 / σ²."""
-    if not (isinstance(seed, int | np.integer) and seed >= 0):
-        raise InputError(f"random_state cannot be {seed!r}: give a whole number from 0 up.")
-    table = _Table.checked(estimator, X, y, sample_weight, groups, order)
-    table = table._replace(known_errors=known_errors)
+    if not (isinstance(random_state, int | np.integer) and random_state >= 0):
+        raise InputError(f"random_state cannot be {random_state!r}: give a whole number from 0 up.")
+    if groups is not None and order is not None:
+        raise InputError("Rows are held out by group or by order, not both.")
+    if sigma is not None and (sample_weight is not None or not isinstance(estimator, Formula)):
+        raise InputError("sigma goes only with a Formula, and takes the place of sample_weight.")
+    table = _Rows.checked(estimator, X, y, sample_weight, sigma, groups, order)
     notes = []
-    if table.is_weighted:
-        name = getattr(sample_weight, "name", None) or "sample_weight"
-        notes.append(f"The fit and the scores weigh each row by {name!r}.")
+    if table.sigma is not None:
+        notes.append(f"The fit and the scores weigh each row by 1 / {table.sigma.name}².")
+    elif table.sample_weight is not None:
+        notes.append(f"The fit and the scores weigh each row by {table.sample_weight.name!r}.")
     if n_unweighted := (table.weights == 0).sum():
         notes.append(f"{n_unweighted:,} row(s) have the weight 0, and are left out.")
         table = table.only(table.weights > 0)
-    split, rule = table.split(is_classifier(estimator), seed)
+    split, rule = table.split(is_classifier(estimator), random_state)
     # A search that validates on later rows needs them in their order.
     every_row = np.r_[split.train, split.test] if split.is_ordered else np.arange(len(table.y))
 
@@ -146,7 +131,7 @@ def fit_and_hold_out(
         final = table.fit(estimator, every_row, split)
         if final.estimator.incomplete_:  # `predict` would fill their gaps, and spoil the scores
             table = table.only(~_has_gap(table.X, final.estimator))
-            split, rule = table.split(False, seed)
+            split, rule = table.split(False, random_state)
             final = Fit(final.estimator, np.arange(len(table.y)))
         with warnings.catch_warnings(action="ignore"):  # the first fit has given them
             tested = table.fit(estimator, split.train, split) if len(split.test) else final
@@ -155,49 +140,47 @@ def fit_and_hold_out(
             tested = final = table.fit(estimator, split.train, split)
         if refit is None:
             refit = len(table.y) < _SMALL_TABLE or getattr(tested.estimator, "is_law_", False)
-        if refit and getattr(tested.estimator, "stopped_", None) == "interrupt":
-            message = "The model is not refitted, since its search was interrupted."
-            warnings.warn(message, stacklevel=3)
-        elif refit and len(split.test):
+        is_interrupted = getattr(tested.estimator, "stopped_", None) == "interrupt"
+        if refit and len(split.test) and not is_interrupted:
             final = table.fit(estimator, every_row, split)
-        for warning in caught if final is tested else ():  # a second fit gives its own
-            warnings.warn(warning.message, stacklevel=3)
-    return Outcome(table.X, table.y, table.weights, split, rule, tested, final, tuple(notes))
+        else:  # only the fit that is kept gives its warnings
+            for warning in caught:
+                warnings.warn(warning.message, stacklevel=2)
+    return Assessment(table.X, table.y, table.weights, split, rule, tested, final, notes)
 
 
-class _Table(NamedTuple):
+class _Rows(NamedTuple):
     """All that was given for each row."""
 
     X: pd.DataFrame
     y: pd.Series
-    weights: Floats
+    sample_weight: pd.Series | None
+    sigma: pd.Series | None
     groups: pd.Series | None
     order: pd.Series | None
-    is_weighted: bool
-    known_errors: bool = False
 
     @classmethod
-    def checked(
-        cls, estimator: Any, X: Any, y: Any, weights: Any, groups: Any, order: Any
-    ) -> "_Table":
-        if groups is not None and order is not None:
-            raise InputError("Rows are held out by group or by order, not both.")
+    def checked(cls, estimator: Any, X: Any, y: Any, *others: Any) -> "_Rows":
         if (X := as_frame(X)).empty:
             raise InputError(f"The table has {len(X)} rows and {X.shape[1]} feature columns.")
         X = X.set_axis(list(column_names(X.columns)), axis=1)
-        return cls(
-            X,
-            _target(estimator, y, X),
-            as_weights(weights, len(X)),
-            None if groups is None else _series(groups, X, "groups"),
-            None if order is None else _series(order, X, "order"),
-            is_weighted=weights is not None,
-        )
+        roles = zip(others, cls._fields[2:], strict=True)
+        columns = [None if values is None else _series(values, X, role) for values, role in roles]
+        return cls(X, _target(estimator, y, X), *columns)
 
-    def only(self, kept: Any) -> "_Table":
-        groups, order = (None if part is None else part[kept] for part in (self.groups, self.order))
-        X, y, weights = self.X[kept], self.y[kept], self.weights[kept]
-        return self._replace(X=X, y=y, weights=weights, groups=groups, order=order)
+    @property
+    def weights(self) -> Floats:
+        if self.sigma is not None:
+            errors = numbers(self.sigma)
+            refuse(self.sigma, ~(errors > 0), "is not a standard error: give a number above 0")
+            return errors**-2.0
+        if self.sample_weight is not None:
+            is_weight = numbers(self.sample_weight) >= 0
+            refuse(self.sample_weight, ~is_weight, "is not a weight: give a number from 0 up")
+        return as_weights(self.sample_weight, len(self.y))
+
+    def only(self, kept: Flags) -> "_Rows":
+        return self._make(None if part is None else part[kept] for part in self)
 
     def split(self, has_classes: bool, seed: int) -> tuple[splits.Split, str]:
         """About a quarter of the rows are held out. The words say which."""
@@ -223,9 +206,9 @@ class _Table(NamedTuple):
                 f"The rows to fit on all have one class of {self.y.name!r}, but two are needed."
             )
         copy, extras = clone(estimator), dict[str, Any]()
-        if self.known_errors:
-            extras["sigma"] = self.weights[rows] ** -0.5
-        elif self.is_weighted:
+        if self.sigma is not None:
+            extras["sigma"] = numbers(self.sigma)[rows]
+        elif self.sample_weight is not None:
             extras["sample_weight"] = self.weights[rows]
         if split.groups is not None and has_fit_parameter(copy, "groups"):
             extras["groups"] = pd.factorize(split.groups[rows])[0]

@@ -37,7 +37,7 @@ class Fit:
         return model if self.has_own_layout or model.members else model.simplify()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Outcome:
     """`tested` never saw the held-out rows. `final` is the same fit, or one to all the rows."""
 
@@ -48,7 +48,7 @@ class Outcome:
     rule: str  # by which the rows were held out, in words
     tested: Fit
     final: Fit
-    notes: tuple[str, ...] = ()  # on what was done to the data before the fit
+    notes: list[str]  # on what was done to the data before the fit
 
     @property
     def has_classes(self) -> bool:
@@ -85,7 +85,7 @@ class Outcome:
             return self._predictions(self.final, self.final.rows)
 
     @cached_property
-    def held_out(self) -> Floats:
+    def predicted(self) -> Floats:
         """The tested model's numbers, or probabilities, for the held-out rows."""
         if not len(self.split.test):
             return self.fitted[:0]
@@ -100,12 +100,13 @@ class Outcome:
         if isinstance(self.tested.estimator, Formula):  # its other columns may hold anything
             schema = self.tested.model.schema
             X = X.iloc[:, [name in schema.sources for name in schema.columns]]
-        given = X, self.target, self.weights, train, test
-        if self.has_classes:
-            rivals = scores.baseline_probabilities(*given)
-        else:
-            rivals = scores.baseline_numbers(*given, self._loss)
-        predictions = {"formula": self.held_out, self.guess_name: self.guess(train, test), **rivals}
+        loss = "log" if self.has_classes else self._loss
+        rivals = scores.baselines(X, self.target, self.weights, train, test, loss)
+        predictions = {
+            "formula": self.predicted,
+            self.guess_name: self.guess(train, test),
+            **rivals,
+        }
         return pd.DataFrame({k: self.scores_of(v, test) for k, v in predictions.items()}).T
 
     @cached_property
@@ -119,7 +120,9 @@ class Outcome:
         if is_ordered:
             clusters = clusters * 10 // len(test)
         guess = self.guess(train, test)
-        return scores.verdict(self.held_out, guess, self.target[test], self.weights[test], clusters)
+        return scores.verdict(
+            self.predicted, guess, self.target[test], self.weights[test], clusters
+        )
 
     @property
     def held_out_rows(self) -> str:
@@ -138,7 +141,7 @@ class Outcome:
             lines.append(f"The search ended early, since {cause}.")
         return lines
 
-    @property
+    @cached_property
     def findings(self) -> list[str]:
         """What the method says of its own fit, and the held-out error without its outliers."""
         fit = self.final.estimator
@@ -147,7 +150,7 @@ class Outcome:
         lines, (train, test, *_) = fit.summary().splitlines(), self.split
         is_usual = ~self.y.index.isin([*fit.outliers_, *getattr(fit, "suspects_", ())])
         if is_usual[train].any() and 0 < is_usual[test].sum() < len(test):
-            predicted = self.held_out[is_usual[test]]
+            predicted = self.predicted[is_usual[test]]
             errors = self.errors(predicted, train[is_usual[train]], test[is_usual[test]])
             lines.append(f"Without outliers, held-out error: {errors}")
         return lines
@@ -171,6 +174,29 @@ class Outcome:
             return np.tile(shares, (len(rows), 1))
         return np.full(len(rows), (target * (weights / weights.sum())).sum())
 
+    def text(self, exact: bool) -> str:
+        """With `exact`, the formula is whole and on one line. Otherwise it is laid out for reading.
+
+        Scripts read the lines that start with a label, so those labels stay fixed.
+        """
+        final, (train, test, *_) = self.final, self.split
+        lines = [
+            f"Target: {written(str(self.y.name))}",
+            f"Formula: {final.model}" if exact else f"Formula:\n\n{self.readable(final.model)}\n",
+            f"Size: {final.model.size:,} nodes",
+            f"Training {self.metric}: {self.errors(self.fitted, final.rows, final.rows)}",
+        ]
+        if len(test):
+            lines.append(f"Held-out {self.metric}: {self.errors(self.predicted, train, test)}")
+        lines += [self.verdict, *self.caveats, *self.findings]
+        if len(test):
+            lines += ["", f"Scores on {self.held_out_rows}:"]
+            lines += scores.as_text(self.scores).to_string(col_space=10).splitlines()
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        return self.text(exact=False)
+
     @property
     def _loss(self) -> str:
         return str(getattr(self.tested.estimator, "loss", "squared"))
@@ -182,24 +208,3 @@ class Outcome:
         known = self.classes.get_indexer(fit.estimator.classes_)
         probabilities[:, known] = fit.model.predict_proba(self.X.iloc[rows])
         return probabilities
-
-
-def as_text(outcome: Outcome, exact: bool) -> str:
-    """With `exact`, the formula is whole and on one line. Otherwise it is laid out for reading.
-
-    Scripts read the lines that start with a label, so those labels stay fixed.
-    """
-    final, (train, test, *_) = outcome.final, outcome.split
-    lines = [
-        f"Target: {written(str(outcome.y.name))}",
-        f"Formula: {final.model}" if exact else f"Formula:\n\n{outcome.readable(final.model)}\n",
-        f"Size: {final.model.size:,} nodes",
-        f"Training {outcome.metric}: {outcome.errors(outcome.fitted, final.rows, final.rows)}",
-    ]
-    if len(test):
-        lines.append(f"Held-out {outcome.metric}: {outcome.errors(outcome.held_out, train, test)}")
-    lines += [outcome.verdict, *outcome.caveats, *outcome.findings]
-    if len(test):
-        lines += ["", f"Scores on {outcome.held_out_rows}:"]
-        lines += scores.as_text(outcome.scores).to_string(col_space=10).splitlines()
-    return "\n".join(lines)

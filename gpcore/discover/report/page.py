@@ -3,15 +3,14 @@
 import inspect
 import re
 from collections.abc import Callable
-from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import jinja2
 import numpy as np
 import pandas as pd
 
 from gpcore import __version__
-from gpcore.discover.export import TooLongForACell, excel_layout, to_c, to_excel, to_python, to_sql
+from gpcore.discover.export import TooLongForACell, excel_instructions
 from gpcore.discover.formula.estimator import Formula
 from gpcore.discover.report import figures, scores
 from gpcore.discover.report.effects import effects
@@ -20,7 +19,7 @@ from gpcore.errors import InputError
 from gpcore.model.classifier import ClassifierModel
 from gpcore.model.columns import dates, kind_of, labels, numbers
 from gpcore.model.readable import printable
-from gpcore.model.variable import written_label
+from gpcore.model.variable import Label, written_label
 from gpcore.search.front import footnotes, overview
 
 _LARGEST_EXPORT = 20_000  # nodes. The page would be slow to open, and nobody pastes so much
@@ -28,23 +27,8 @@ _LISTED_COLUMNS = 100
 _CONFUSED_CLASSES = 20
 
 
-class Export(NamedTuple):
-    title: str
-    hint: str
-    code: str  # empty if there is none, and then the hint says why
-
-
-def whole_page(outcome: Outcome) -> str:
-    return _template().render(_contents(outcome), whole=True)
-
-
-def for_notebook(outcome: Outcome) -> str:
-    """The same report as one element, whose style reaches nothing outside it."""
-    return _template().render(_contents(outcome), whole=False)
-
-
-@cache
-def _template() -> jinja2.Template:
+def rendered(outcome: Outcome, whole: bool) -> str:
+    """A whole page or else, for a notebook, one element whose style reaches nothing outside it."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("gpcore.discover.report", "."),
         autoescape=True,
@@ -52,41 +36,27 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template("page.html")
-
-
-def _contents(outcome: Outcome) -> dict[str, Any]:
-    final, is_tested = outcome.final, bool(len(outcome.split.test))
+    environment.filters["grouped"] = "{:,}".format
+    final = outcome.final
+    training = pd.DataFrame([outcome.scores_of(outcome.fitted, final.rows)])
     with figures.style():
-        drawn: dict[str, Any] = {
-            "law": figures.address(final.estimator.plot()) if _is_law(outcome) else None,
-            "fit": _fit(outcome),
-            "effects": _effects(outcome),
-            "front": _front(outcome),
-        }
-    training = pd.DataFrame({"formula": outcome.scores_of(outcome.fitted, final.rows)}).T
-    return drawn | {
-        "version": __version__,
-        "target": printable(str(outcome.y.name)),
-        "has_classes": outcome.has_classes,
-        "method": type(final.estimator).__name__,
-        "settings": _settings(final.estimator),
-        "size": f"{final.model.size:,}",
-        "n_rows": f"{len(outcome.y):,}",
-        "n_fitted": f"{len(final.rows):,}",
-        "verdict": outcome.verdict,
-        "caveats": outcome.caveats,
-        "readable": outcome.readable(final.model),
-        "findings": outcome.findings,
-        "is_tested": is_tested,
-        "held_out": outcome.held_out_rows,
-        "scores": scores.as_text(outcome.scores),
-        "training": scores.as_text(training).iloc[0],
-        "notes": outcome.notes,
-        "is_named": isinstance(final.estimator, Formula),
-        "columns": _columns(outcome),
-        "exports": _exports(outcome),
-    }
+        return environment.get_template("page.html").render(
+            outcome=outcome,
+            whole=whole,
+            version=__version__,
+            target=printable(str(outcome.y.name)),
+            method=type(final.estimator).__name__,
+            settings=_settings(final.estimator),
+            is_named=isinstance(final.estimator, Formula),
+            scores=scores.as_text(outcome.scores),
+            training=scores.as_text(training).iloc[0],
+            law=figures.address(final.estimator.plot()) if _is_law(outcome) else None,
+            fit=_fit(outcome),
+            effects=_effects(outcome),
+            front=_front(outcome),
+            columns=_columns(outcome),
+            exports=_exports(outcome),
+        )
 
 
 def _is_law(outcome: Outcome) -> bool:
@@ -110,7 +80,7 @@ def _fit(outcome: Outcome) -> dict[str, Any]:
     """On the held-out rows, or on the training rows if there are none."""
     is_tested = len(outcome.split.test) > 0
     rows = outcome.split.test if is_tested else outcome.final.rows
-    predicted, actual = outcome.held_out if is_tested else outcome.fitted, outcome.target[rows]
+    predicted, actual = outcome.predicted if is_tested else outcome.fitted, outcome.target[rows]
     if not outcome.has_classes:
         name = printable(str(outcome.y.name))
         return {
@@ -197,46 +167,40 @@ def _reading(column: pd.Series) -> tuple[str, str]:
     return held if len(known) else "nothing", f"{len(column) - len(known):,}"
 
 
-def _exports(outcome: Outcome) -> list[Export]:
+def _exports(outcome: Outcome) -> dict[str, tuple[str, str]]:
+    """By title, a hint and the code. If there is no code, the hint says why."""
     model = outcome.final.model
     if model.size > _LARGEST_EXPORT:
         hint = "It is too long for this page. Save the model, and run gpcore export on that file."
-        return [Export("The formula", hint, "")]
+        return {"The formula": (hint, "")}
     gives = "the class" if outcome.has_classes else "the prediction"
     writers: dict[str, Callable[[], tuple[str, str]]] = {
-        "SQL": lambda: (f"An expression for {gives}, over the table's columns.", to_sql(model)),
-        "Excel": lambda: _excel(outcome),
-        "Python": lambda: ("A module that needs only NumPy.", to_python(model)),
-        "C": lambda: ("C99, with an argument for each column.", to_c(model)),
+        "SQL": lambda: (f"An expression for {gives}, over the table's columns.", model.to_sql()),
+        "Excel": lambda: _excel(model, gives),
+        "Python": lambda: ("A module that needs only NumPy.", model.to_python()),
+        "C": lambda: ("C99, with an argument for each column.", model.to_c()),
         "LaTeX": lambda: ("For math mode, with amsmath.", model.to_latex()),
         "Exact formula": lambda: ("gpcore.parse reads it back.", str(model)),
     }
     if isinstance(model, ClassifierModel) and len(model.classes) == 2:
         second = model.classes[1]
-        hint = f"An expression for the probability of {written_label(second)}."
-        writers["SQL, probability"] = lambda: (hint, to_sql(model, probability=second))
-        writers["Excel, probability"] = lambda: _excel(outcome, probability=second)
-    exports = []
+        chance = f"the probability of {written_label(second)}"
+        hint = f"An expression for {chance}."
+        writers["SQL, probability"] = lambda: (hint, model.to_sql(probability=second))
+        writers["Excel, probability"] = lambda: _excel(model, chance, second)
+    exports = {}
     for title, write in writers.items():
         try:
-            exports.append(Export(title, *write()))
+            exports[title] = write()
         except InputError as error:
-            exports.append(Export(title, str(error), ""))
+            exports[title] = str(error), ""
     return exports
 
 
-def _excel(outcome: Outcome, **options: Any) -> tuple[str, str]:
-    write = partial(to_excel, outcome.final.model, **options)
-    layout = excel_layout(outcome.final.model).items()
-    reads = ", ".join(f"{printable(name)} in {letter}" for name, letter in layout)
-    sheet = f"It reads {reads}." if reads else ""
-    if options:
-        sheet += f" It gives the probability of {written_label(options['probability'])}."
+def _excel(model: Any, gives: str, probability: Label | None = None) -> tuple[str, str]:
     try:
-        return f"Paste it into row 2, and fill down. {sheet}", write()
+        code, split_at = model.to_excel(probability=probability), None
     except TooLongForACell as error:
-        hint = (
-            f"It is too long for one cell. Paste it into {error.free_column}2, where it spreads "
-            f"over several, and fill down. The last cell is the prediction. {sheet}"
-        )
-        return hint, write(split_at=error.free_column)
+        split_at = error.free_column
+        code = model.to_excel(probability=probability, split_at=split_at)
+    return f"It gives {gives}. {excel_instructions(model, None, split_at)}", code

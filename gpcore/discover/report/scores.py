@@ -90,50 +90,34 @@ def verdict(
     return f"The formula's held-out error is {ratio:.1%} of the mean's."
 
 
-def baseline_numbers(
-    X: pd.DataFrame, target: Floats, weights: Floats, train: Ints, test: Ints, loss: str
+def baselines(
+    X: pd.DataFrame, target: Any, weights: Floats, train: Ints, test: Ints, loss: str
 ) -> dict[str, Floats]:
-    """What an analyst would otherwise try, fitted to the `train` rows and predicting `test`."""
-    unit = power_of_two_near(target[train])
-    loss = {"absolute": "absolute_error", "poisson": "poisson"}.get(loss, "squared_error")
-    models = {
-        "linear model": RidgeCV(alphas=np.logspace(-6, 4, 21)),
-        "gradient boosting": HistGradientBoostingRegressor(loss=loss, **_boosting(len(train))),
-    }
-    features = _features(X, train)
-    for model in models.values():
-        _fit(model, features[train], target[train] / unit, weights[train])
-    return {name: model.predict(features[test]) * unit for name, model in models.items()}
+    """What an analyst would otherwise try, fitted to the `train` rows and predicting `test`.
 
-
-def baseline_probabilities(
-    X: pd.DataFrame, classes: Ints, weights: Floats, train: Ints, test: Ints
-) -> dict[str, Floats]:
-    """The same for classes, with a column for each. One that training lacks has probability 0."""
-    models = {
-        "linear model": LogisticRegression(max_iter=1000),
-        "gradient boosting": HistGradientBoostingClassifier(**_boosting(len(train))),
-    }
-    features, found = _features(X, train), {}
-    for name, model in models.items():
-        _fit(model, features[train], classes[train], weights[train])
-        found[name] = np.zeros((len(test), classes.max() + 1))
-        found[name][:, model.classes_] = model.predict_proba(features[test])
-    return found
-
-
-def _boosting(n_rows: int) -> dict[str, Any]:
-    """scikit-learn's defaults, but its 20 rows a leaf would leave a small table unsplit.
-
-    Early stopping would validate on random rows, whatever their groups and order.
+    With the "log" loss, the target numbers the classes, and each class gets a probability.
     """
-    leaf = int(np.clip(n_rows // 10, 1, 20))
-    return {"min_samples_leaf": leaf, "early_stopping": False, "random_state": 0}
-
-
-def _fit(model: Any, features: Floats, target: Any, weights: Floats) -> None:
-    with warnings.catch_warnings(action="ignore"):  # the user can do nothing about a baseline's
-        model.fit(features, target, sample_weight=weights / weights.mean())
+    # scikit-learn's 20 rows a leaf would leave a small table unsplit, and its early stopping would
+    # validate on random rows, whatever their groups and order.
+    leaf = int(np.clip(len(train) // 10, 1, 20))
+    boosting = {"min_samples_leaf": leaf, "early_stopping": False, "random_state": 0}
+    if loss == "log":
+        linear = LogisticRegression(max_iter=1000)
+        boosted, goal = HistGradientBoostingClassifier(**boosting), target[train]
+    else:
+        name = {"absolute": "absolute_error", "poisson": "poisson"}.get(loss, "squared_error")
+        linear, unit = RidgeCV(alphas=np.logspace(-6, 4, 21)), power_of_two_near(target[train])
+        boosted, goal = HistGradientBoostingRegressor(loss=name, **boosting), target[train] / unit
+    features, found = _features(X, train), {}
+    for name, model in {"linear model": linear, "gradient boosting": boosted}.items():
+        with warnings.catch_warnings(action="ignore"):  # the user can do nothing about them
+            model.fit(features[train], goal, sample_weight=weights[train] / weights[train].mean())
+        if loss == "log":
+            found[name] = np.zeros((len(test), target.max() + 1))  # training may lack a class
+            found[name][:, model.classes_] = model.predict_proba(features[test])
+        else:
+            found[name] = model.predict(features[test]) * unit
+    return found
 
 
 def _features(X: pd.DataFrame, train: Ints) -> Floats:
