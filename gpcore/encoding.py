@@ -32,7 +32,7 @@ def decoded(content: bytes, notes: list[str], encoding: str | None = None) -> st
         if garbled := _GARBLED.search(text):
             row = text.count("\n", 0, garbled.start()) + 1
             raise InputError(f"Row {row} is neither Unicode nor Western European text. {_ADVICE}")
-        notes.append("It is read as cp1252. If its accents look wrong, name its --encoding.")
+        notes.append("The file is read as cp1252. If accents look wrong, name its --encoding.")
     return text.removeprefix("\ufeff").rstrip("\x1a")  # a byte-order mark; DOS's end-of-file mark
 
 

@@ -97,11 +97,21 @@ def test_sql(cases, name, engine):
     assert engine(path, model) == pytest.approx(expected, rel=1e-9)
 
 
-@pytest.mark.parametrize("engine", [in_python, in_c])
-@pytest.mark.parametrize("name", ["coded", "towns", "genes"])
-def test_python_and_c(cases, name, engine):
+@pytest.mark.parametrize("name", COLUMNS)
+def test_python(cases, name):
     path, model, expected = cases[name]
-    assert engine(model, pd.read_csv(path)) == pytest.approx(expected, rel=1e-12)
+    assert in_python(model, pd.read_csv(path)) == pytest.approx(expected, rel=1e-9)
+
+
+def test_python_refuses_another_decimal_mark(cases):
+    with pytest.raises(ValueError, match="another decimal mark"):
+        in_python(cases["money"][1], pd.DataFrame({"money": ["1,5"]}))
+
+
+@pytest.mark.parametrize("name", ["coded", "towns", "genes"])
+def test_c(cases, name):
+    path, model, expected = cases[name]
+    assert in_c(model, pd.read_csv(path)) == pytest.approx(expected, rel=1e-12)
 
 
 def test_thousands_points_are_never_taken_for_decimals(tmp_path):

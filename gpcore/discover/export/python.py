@@ -8,11 +8,11 @@ from gpcore.discover.export.expression import Identifiers, input_title
 from gpcore.engine.forest import Node, reduce_tree
 from gpcore.engine.operators import FIRST_VARIABLE, OPERATORS
 from gpcore.model.columns import GAPS
-from gpcore.model.schema import Schema
 from gpcore.model.variable import Variable
 
 _MODULE = '''"""{heading}"""
 
+import re
 import unicodedata
 
 import numpy as np
@@ -66,14 +66,25 @@ def _scores(X):'''
 _READERS = {
     "_number": '''
 
-def _number(cells, fill, gap_code=np.nan):
+def _number(cells, fill, gap_code=np.nan, symbols=None):
     if cells.dtype.kind == "m":
         cells = cells / np.timedelta64(1, "D")
     elif cells.dtype.kind not in "fiub":
         words = dict.fromkeys(GAPS, np.nan) | {"true": 1.0, "false": 0.0}
-        texts = [_label(cell).lower() for cell in cells]
+        texts = [_plain(cell, symbols) for cell in cells]
         cells = np.array([_clock(t) if ":" in t else float(words.get(t, t)) for t in texts])
     return np.where(np.isnan(cells) | (cells == gap_code), fill, cells.astype(float))
+
+
+def _plain(cell, symbols):
+    """Text such as $1,234.50 with the training file's symbols replaced."""
+    text = _label(cell).lower()
+    if symbols and isinstance(cell, str) and text not in GAPS:
+        if re.search(("[.]" if symbols[","] else ",") + "(?![0-9]{3}|[0-9]{2},)", text):
+            raise ValueError(f"{cell!r} has another decimal mark than the training file had.")
+        for old, new in symbols.items():
+            text = text.replace(old, new)
+    return text
 
 
 def _clock(text):
@@ -89,9 +100,9 @@ def _clock(text):
 ''',
     "_date": '''
 
-def _date(cells, part, fill):
+def _date(cells, part, fill, order=None):
     """That part of each date, in UTC. Monday and January are 1."""
-    times = np.array([_time(_label(cell)) for cell in cells], "datetime64[us]")
+    times = np.array([_time(_label(cell), order) for cell in cells], "datetime64[us]")
     day = np.timedelta64(1, "D")
     values = (times - np.datetime64(0, "us")) / day
     if part != "days":
@@ -108,9 +119,12 @@ def _date(cells, part, fill):
     return np.where(np.isnan(values), fill, values)
 
 
-def _time(text):
+def _time(text, order):
     if text.lower() in GAPS:
         return np.datetime64("NaT", "us")
+    if order and (local := re.match("([0-9]{1,2})[/.-]([0-9]{1,2})[/.-]([0-9]{4})", text)):
+        day, month = local.group(1, 2) if order == "day-first" else local.group(2, 1)
+        text = f"{local[3]}-{month:0>2}-{day:0>2}{text[local.end() :]}"
     text = text.removesuffix("UTC").removesuffix("GMT").removesuffix("Z")
     zone = text[11:].lstrip("0123456789:. ")  # such as +01:00
     digits = zone[1:].replace(":", "").ljust(4, "0")
@@ -168,7 +182,7 @@ def _module(contents: Contents, opening: str, result: str) -> str:
         return f"t{height}"
 
     values = [reduce_tree(nodes, leaf, branch) for nodes in contents.trees]
-    inputs = [f"    {name} = {_input(variable, schema)}\n" for variable, name in names.items()]
+    inputs = [f"    {name} = {_input(variable, contents)}\n" for variable, name in names.items()]
     # A gap with no fill must give NaN, even where an operator such as clip would hide it.
     inputs.append("    zeros = np.zeros(len(X))\n")
     inputs += [f"    zeros[np.isnan({names[one]})] = np.nan\n" for one in contents.unfilled]
@@ -187,21 +201,30 @@ def _module(contents: Contents, opening: str, result: str) -> str:
     return module + "".join(source for name, source in _READERS.items() if name in called)
 
 
-def _input(variable: Variable, schema: Schema) -> str:
-    cells, reading = f"_column(X, {variable.column!a})", schema.reading(variable.column)
+def _input(variable: Variable, contents: Contents) -> str:
+    column = variable.column
+    cells, reading = f"_column(X, {column!a})", contents.schema.reading(column)
     fill = _literal(math.nan if variable.lookup or variable.fill is None else variable.fill)
     if variable.kind == "number":
-        gap_code = "" if reading.gap_code is None else f", gap_code={reading.gap_code!r}"
-        return f"_number({cells}, {fill}{gap_code})"
+        symbols = contents.number_replacements(column) or None
+        return f"_number({cells}, {fill}{_options(gap_code=reading.gap_code, symbols=symbols)})"
     if variable.kind == "date":
-        cells = f"_date({cells}, {variable.part!r}, {fill})"
+        order = dict(contents.schema.spellings).get(column)
+        cells = f"_date({cells}, {variable.part!r}, {fill}{_options(order=order)})"
         if not variable.lookup:
             return cells
     levels, values, default = as_lookup(variable)
-    pairs = zip(levels, values, strict=True)
-    entries = "".join(f"        {level!a}: {_literal(value)},\n" for level, value in pairs)
-    any_case = ", any_case=True" if reading.any_case else ""
+    constants = dict(zip(levels, values, strict=True))
+    for typed, value in contents.typed_constants(variable).items():
+        if not typed.isalpha():  # pandas loads the level 07 as 7, but leaves Yes as it is
+            constants.setdefault(typed, value)
+    entries = "".join(f"        {key!a}: {_literal(value)},\n" for key, value in constants.items())
+    any_case = _options(any_case=reading.any_case or None)
     return f"_lookup({cells}, {{\n{entries}    }}, default={_literal(default)}{any_case})"
+
+
+def _options(**given: object) -> str:
+    return "".join(f", {name}={value!a}" for name, value in given.items() if value is not None)
 
 
 def _literal(value: float) -> str:

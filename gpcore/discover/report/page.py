@@ -51,7 +51,7 @@ def rendered(outcome: Outcome, whole: bool) -> str:
             scores=scores.as_text(outcome.scores),
             training=scores.as_text(training).iloc[0],
             law=figures.address(final.estimator.plot()) if _is_law(outcome) else None,
-            fit=_fit(outcome),
+            fit=None if _is_law(outcome) else _fit(outcome),  # a law's own plot shows it
             effects=_effects(outcome),
             front=_front(outcome),
             columns=_columns(outcome),
