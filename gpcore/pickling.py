@@ -5,7 +5,7 @@ pickled as a dict of its fields under the given tag. A tag is part of the format
 """
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar
 
 import gpcore
@@ -52,9 +52,22 @@ def _fields(record: Any) -> dict[str, Any]:
     return record._asdict()
 
 
-def to_plain(attributes: dict[str, Any]) -> dict[str, Any]:
-    """An estimator's attributes as plain data, with the format's number."""
-    return _mapped(attributes, _plain, {}) | {FORMAT_KEY: FORMAT}
+def to_plain(
+    attributes: dict[str, Any], substitutes: Iterable[tuple[Any, Any]] = ()
+) -> dict[str, Any]:
+    """An estimator's attributes as plain data, with the format's number.
+
+    Each of `substitutes` is a record that they hold, and another to write in its place.
+    """
+    done = {id(old): (old, _plain(new, {})) for old, new in substitutes}
+    return _mapped(attributes, _plain, done) | {FORMAT_KEY: FORMAT}
+
+
+def records_in(attributes: dict[str, Any], kind: type) -> list[Any]:
+    """The records of this class that the attributes hold, at any depth."""
+    visited: _Done = {}
+    _mapped(attributes, _plain, visited)
+    return [value for value, _ in visited.values() if isinstance(value, kind)]
 
 
 def from_plain(state: dict[str, Any]) -> dict[str, Any]:

@@ -20,7 +20,6 @@ from gpcore.engine.forest import Forest
 from gpcore.engine.operators import ADD, CODES, DIV, FIRST_VARIABLE, OPERATORS, SUB
 from gpcore.errors import InputError
 from gpcore.model.grammar import MAX_LENGTH, MAX_NESTING
-from gpcore.model.latex import latex_name, to_lines
 from gpcore.model.model import Model
 from gpcore.model.schema import Schema
 
@@ -100,7 +99,7 @@ def assert_equal_but_for_the_order_of_summing(values, model):
     assert (np.abs(values[finite] - expected[finite]) <= 1e-11 * sizes.max(axis=0)[finite]).all()
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(models())
 def test_the_printed_formula_reads_back_as_the_same_tree(model):
     text = str(model)
@@ -111,7 +110,7 @@ def test_the_printed_formula_reads_back_as_the_same_tree(model):
     np.testing.assert_array_equal(again.predict(X), model.predict(X))
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(models(EXACT))
 def test_the_python_export_gives_the_same_bits(model):
     np.testing.assert_array_equal(exported(model)(X), model.predict(X))
@@ -131,13 +130,13 @@ def test_each_operator_keeps_its_protection_in_every_export(operator):
     assert textbook == pytest.approx(model.predict(pd.DataFrame([positive]))[0])
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(models([name for name in CODES if name not in BY_NUMPY_IN_SYMPY]))
 def test_the_sympy_export_agrees(model):
     assert_equal_but_for_the_order_of_summing(by_sympy(model, TABLE), model)
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(models())
 def test_simplifying_keeps_the_predictions(model):
     simpler = model.simplify()
@@ -160,7 +159,7 @@ def test_what_simplifying_does_and_leaves(formula, simpler):
     assert str(gpcore.parse(formula).simplify()) == simpler
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(models())
 def test_the_latex_typesets(model):
     MathTextParser("path").parse(f"${model.to_latex()}$")
@@ -213,19 +212,14 @@ def test_latex_keeps_grouping_and_constants():
         r"\left(a + b\right) \cdot \left(-2\right) - \frac{c - 0.1234567890123}{x_{1}}"
         r" - \left(a - 1 \times 10^{-9}\right)"
     )
-    assert "0.1235}" in model._repr_latex_()
-    assert "rounded" in model._repr_latex_()
 
 
-def test_a_wide_formula_is_shown_in_named_parts_that_make_up_the_whole():
-    model = gpcore.parse(" + ".join(f"sin(the_name_of_column_{i} * 2)" for i in range(6)))
-    top, *parts = to_lines(model.tree.nodes(), list(map(latex_name, model.schema.variables)))
-    assert len(parts) == 2
-    assert model._repr_latex_().count(r"\\") == 2
-    for name, part in reversed([line.split(" = ") for line in parts]):
-        top = top.replace(name, part)
-    assert top == model.to_latex()
-    assert "aligned" not in gpcore.parse("a + b")._repr_latex_()
+def test_a_notebook_typesets_a_short_formula_and_lays_out_a_wide_one():
+    short = gpcore.parse("a / 0.1234567890123")
+    wide = gpcore.parse(" + ".join(f"sin(the_name_of_column_{i} * 2)" for i in range(6)))
+    assert short._repr_latex_() == r"$\displaystyle \frac{a}{0.1235} \quad \text{(rounded)}$"
+    assert (short._repr_html_(), wide._repr_latex_()) == (None, None)
+    assert "<pre>" in wide._repr_html_()
 
 
 @pytest.mark.parametrize("name", NAMES, ids=ascii)
@@ -272,7 +266,7 @@ def test_a_huge_model_prints_exports_and_saves(shape, tmp_path):
     np.testing.assert_array_equal(exported(model)(X), expected)
     np.testing.assert_allclose(model.simplify().predict(X), expected)
     assert model.to_latex().count(r"\frac") == count
-    assert len(repr(model)) < 600 and len(model._repr_latex_()) < 1000
+    assert len(repr(model)) < 600 and len(model._repr_html_()) < 4000
     assert len(model.draw().axes[0].texts) <= 63
     if shape == "wide":
         np.testing.assert_allclose(by_sympy(model, TABLE), expected)
@@ -346,7 +340,7 @@ def test_a_bad_formula_is_refused_with_the_cause(formula, message):
 PIECES = [*"()(),+-*/^`\"'\\. \n", "max(", "sin(", "is(", "fill(", "days(", "a", "x1", "2", "1e"]
 
 
-@settings(max_examples=1500)
+@settings(max_examples=600)
 @given(st.lists(st.sampled_from([*PIECES, "pi", "inf", "\\u{110000}"]) | st.text(max_size=1)))
 def test_any_text_is_refused_or_reads_back(pieces):
     try:

@@ -86,6 +86,28 @@ def test_a_model_file_predicts_the_same_and_survives_being_saved_again(case, tmp
         assert model_energy(model, costs)[0] == expected["joules"]
 
 
+@pytest.mark.parametrize("case", EXPECTED)
+def test_a_model_file_saved_again_loses_only_the_inputs_that_its_formula_does_not_read(
+    case, tmp_path
+):
+    model, first, second = gpcore.load(FIXTURES / f"{case}.json"), tmp_path / "1", tmp_path / "2"
+    model.save(first)
+    gpcore.load(first).save(second)
+    assert second.read_bytes() == first.read_bytes()
+
+    released = json.loads(content := (FIXTURES / f"{case}.json").read_bytes())
+    read = [released["inputs"][j] for j in model.used]
+    if read == released["inputs"]:
+        assert first.read_bytes() == content
+    # A text column that is read says how many of its levels were dropped, which takes version 2.
+    expected, saved = released | {"inputs": read}, json.loads(first.read_bytes())
+    for column, reading in saved.pop("readings", {}).items():
+        count = len(model.schema.levels(column) - gpcore.load(first).schema.levels(column))
+        assert reading == {"unlisted_levels": count}
+        expected["version"] = 2
+    assert saved == expected
+
+
 def test_a_model_file_may_have_a_column_that_a_later_operator_is_named_after(tmp_path):
     case = f"{FIRST}/align"
     text = (FIXTURES / f"{case}.json").read_text(encoding="utf-8")

@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+import pickle
 import warnings
 from dataclasses import replace
 
@@ -220,3 +221,60 @@ def test_text_stays_text_in_csv_and_latex():
     assert [row[0] for row in rows] == ["'=a", "'=1+1", "' @x", "'-a", "-1.5", "a\r=b", ""]
     assert rows[1][1] == "-0.1"
     assert latex_text("5% \\x_{}\n") == r"5\% ${\backslash}$x\_\{\} "
+
+
+def test_a_level_is_found_where_another_reader_made_a_number_of_it():
+    model = gpcore.parse('lookup(zip, "0120": 1, "1.50": 2, "007": 3, "7": 4, else: 0)')
+    table = pd.read_csv(io.StringIO("zip,other\n0120,a\n1.50,a\n7,a\n9,a\n,a"))
+    assert model.predict(table).tolist() == [1, 2, 4, 0, 0]
+    assert model.predict(pd.DataFrame({"zip": ["120"]})).tolist() == [0]  # text is as it is written
+
+
+def patients():
+    """The target follows the age and the ward. The names are of no use."""
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"age": random.uniform(20, 70, 120), "ward": ["east", "west"] * 60})
+    X["patient"] = random.permutation([f"Patient {letter}" for letter in "ABCDEFGHIJKL"] * 10)
+    return X, X["age"] * np.where(X["ward"] == "east", 2, 1) + random.normal(0, 0.1, 120)
+
+
+def named_in(content, X):
+    return {name for name in X["patient"] if name.encode() in content}
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "longer"),
+    [
+        ("StandardGP", {"generations": 3}, {"generations": 8}),
+        ("ParetoGP", {"evaluations": 200}, {"evaluations": 400}),
+        ("MultiAlign", {"generations": 1, "max_size": 12}, {"generations": 2}),
+    ],
+)
+def test_a_pickle_names_only_the_levels_that_its_formulas_read_and_still_carries_on(
+    name, settings, longer
+):
+    X, y = patients()
+    search = getattr(gpcore, name)(random_state=0, **settings).fit(X, y)
+    formulas = [search.model_, *getattr(search, "front_", {"model": []})["model"]]
+    content = pickle.dumps(search)
+    assert named_in(content, X) == named_in(str(list(map(str, formulas))).encode(), X)
+    assert len(named_in(content, X)) < 6
+    assert named_in(pickle.dumps(search.model_), X) == named_in(str(search.model_).encode(), X)
+
+    opened = pickle.loads(pickle.dumps(pickle.loads(content)))
+    with warnings.catch_warnings(action="error", category=DataWarning):  # no level counts as new
+        np.testing.assert_array_equal(opened.predict(X), search.predict(X))
+    for each in (search, opened):
+        each.set_params(warm_start=True, **longer).fit(X, y)
+    assert str(opened.model_) == str(search.model_)
+    assert opened.model_.schema == search.model_.schema
+    pd.testing.assert_frame_equal(opened.history_, search.history_)
+
+
+def test_a_pickle_keeps_the_levels_that_intervals_and_other_classes_read():
+    X, y = patients()
+    fit = gpcore.Formula("a * age", by={"a": "ward"}).fit(X, y)
+    opened = pickle.loads(pickle.dumps(fit))
+    np.testing.assert_array_equal(opened.predict_interval(X), fit.predict_interval(X))
+    model = gpcore.parse('softmax(1: is(ward, "east"), 2: is(ward, "west"), 3: 0)')
+    assert pickle.loads(pickle.dumps(model)).predict(X).tolist() == [1, 2] * 60

@@ -10,7 +10,7 @@ from gpcore.discover.export import excel_instructions
 from gpcore.discover.export.contents import HEADING
 from gpcore.errors import InputError
 from gpcore.files import refuse_to_replace, write_atomically
-from gpcore.model.reading import load
+from gpcore.model.loading import load
 from gpcore.model.variable import Label, written_label
 
 _OPTIONS = {  # the languages that each goes with

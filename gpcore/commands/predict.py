@@ -12,8 +12,8 @@ from gpcore.discover.read.reader import Inputs, options_in, read_inputs, shown
 from gpcore.errors import DataWarning, InputError
 from gpcore.escaping import csv_bytes
 from gpcore.model.classifier import ClassifierModel
+from gpcore.model.loading import load
 from gpcore.model.model import Model, warn_if_clipped
-from gpcore.model.reading import load
 
 
 def run(arguments: argparse.Namespace) -> None:

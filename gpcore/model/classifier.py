@@ -11,15 +11,14 @@ import numpy as np
 from gpcore.docstrings import hide_annotations
 from gpcore.engine.compiled import Floats, Ints
 from gpcore.engine.evaluator import evaluate
-from gpcore.engine.forest import Forest, join
+from gpcore.engine.forest import Node, join
 from gpcore.errors import InputError
 from gpcore.model import model_file
-from gpcore.model.latex import classes_to_latex, definitions_to_latex, latex_name, to_latex
-from gpcore.model.model import Exports, Model, as_stored
-from gpcore.model.own_operators import OwnOperators
+from gpcore.model.latex import classes_to_latex, to_latex
+from gpcore.model.model import Exports, Model, model_of
+from gpcore.model.own_operators import with_definitions
 from gpcore.model.readable import Readable, describe_classes
 from gpcore.model.schema import Schema
-from gpcore.model.text import to_text
 from gpcore.model.variable import Label, written_label
 from gpcore.pickling import stored
 
@@ -119,30 +118,25 @@ class ClassifierModel(Exports):
 
     def to_latex(self, digits: int | None = None) -> str:
         """LaTeX for math mode. Constants are exact, unless rounded to so many `digits`."""
-        own = OwnOperators(trees := [score.tree.nodes() for score in self.scores])
-        names = [latex_name(variable, digits) for variable in self.schema.variables]
-        scores = [to_latex(own.renamed(nodes), names, digits) for nodes in trees]
-        return classes_to_latex(self.classes, scores) + definitions_to_latex(own.codes)
+        scores, definitions = to_latex(self._trees(), self.schema.variables, digits)
+        return classes_to_latex(self.classes, scores) + definitions
 
     def to_sympy(self, protected: bool = True) -> dict[Label, Any]:
         """Each class's probability as a SymPy expression. `protected` is as in `Model.to_sympy`."""
         from gpcore.model.symbolic import probabilities, to_sympy
 
-        trees = [score.expanded().tree.nodes() for score in self.scores]
-        scores = to_sympy(trees, self.schema, protected)
+        scores = to_sympy(self.expanded()._trees(), self.schema, protected)
         return dict(zip(self.classes, probabilities(scores), strict=True))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a JSON file for `gpcore.load`. If that fails, an earlier file is left as it was."""
-        scores = dict(zip(self.classes, map(as_stored, self.scores), strict=True))
-        model_file.write(path, scores, self.schema)
+        model_file.write(path, dict(zip(self.classes, self.scores, strict=True)))
 
     def __str__(self) -> str:
         """The whole formula, exactly. `gpcore.parse` reads it back."""
-        own = OwnOperators(trees := [score.tree.nodes() for score in self.scores])
-        scores = [to_text(own.renamed(nodes), self.schema.names) for nodes in trees]
+        scores, definitions = with_definitions(self._trees(), self.schema.names)
         entries = map("{}: {}".format, map(written_label, self.classes), scores)
-        return f"softmax({', '.join(entries)}){own.where}"
+        return f"softmax({', '.join(entries)}){definitions}"
 
     def __repr__(self) -> str:
         pairs = zip(self.classes[:_SHOWN_CLASSES], self.scores, strict=False)
@@ -153,6 +147,9 @@ class ClassifierModel(Exports):
 
     def _repr_html_(self) -> str:
         return self.readable()._repr_html_()
+
+    def _trees(self) -> list[list[Node]]:
+        return [score.tree.nodes() for score in self.scores]
 
     def _scores(self, X: Any) -> Floats:
         """A column per class. The table is read once, so a warning about it is given once."""
@@ -177,5 +174,5 @@ def _is_zero(score: Model) -> bool:
 
 
 def _relative_to_first(first: Model, second: Model) -> tuple[Model, Model]:
-    zero = Model(Forest.from_postfix([[0.0]]), np.ones(1), first.schema)
+    zero = model_of([0.0], first.schema)
     return zero, Model(join(second.tree, first.tree), np.array([1.0, -1.0]), first.schema)

@@ -208,10 +208,11 @@ def _gaps(cells: pd.Series) -> Flags:
 
 def _floats(cells: pd.Series) -> Floats:
     # pandas' own conversion can be off in the last digit.
-    return np.array([_float(cell) for cell in cells.tolist()], float)
+    return np.array([as_number(cell) for cell in cells.tolist()], float)
 
 
-def _float(cell: str) -> float:
+def as_number(cell: str) -> float:
+    """NaN if the text is no number, time or truth value."""
     try:
         return np.nan if "_" in cell else float(cell)  # Python would read the code 1_2 as 12
     except ValueError:

@@ -1,5 +1,6 @@
 """The one kind of result that every method gives."""
 
+import dataclasses
 import os
 import warnings
 from collections.abc import Collection, Iterable, Sequence
@@ -17,21 +18,29 @@ from gpcore.engine.forest import Forest, Node, expanded, is_own
 from gpcore.engine.operators import ADD, CLIP, FIRST_VARIABLE, MUL, SUB
 from gpcore.errors import ClippingWarning, InputError
 from gpcore.model import model_file
-from gpcore.model.latex import definitions_to_latex, latex_name, to_latex, to_lines
-from gpcore.model.own_operators import OwnOperators
+from gpcore.model.latex import to_latex
+from gpcore.model.own_operators import with_definitions
 from gpcore.model.parser import names_classes, read_formula
 from gpcore.model.readable import Readable, describe
 from gpcore.model.schema import Schema
 from gpcore.model.simplification import simpler_forms
 from gpcore.model.text import outline, to_text
+from gpcore.model.unread_levels import without_unread_levels
 from gpcore.model.variable import Label
-from gpcore.pickling import stored
+from gpcore.pickling import FORMAT_KEY, from_plain, stored
 
 _SHOWN = 41  # nodes that can be read at a glance
 
 
 class Exports:
-    """What a model of numbers and a model of classes both export, through `gpcore.discover`."""
+    """How a model of numbers or of classes leaves the process: as code, or in a pickle."""
+
+    def __getstate__(self: Any) -> dict[str, Any]:
+        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return without_unread_levels(fields, [self])
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(from_plain(state) if FORMAT_KEY in state else state)
 
     def to_python(self: Any) -> str:
         """The source of a module with `predict(X)`, which needs only NumPy."""
@@ -154,12 +163,11 @@ class Model(Exports):
     @property
     def size(self) -> int:
         """The number of nodes in the formula as it is printed, with each constant of a lookup."""
-        codes, variables = self.tree.codes, self.schema.variables
-        lookups = [j for j in self.used.tolist() if variables[j].lookup]
-        listed = [
-            (variables[j].size - 1) * int((codes == FIRST_VARIABLE + j).sum()) for j in lookups
-        ]
-        return len(codes) + sum(listed)
+        codes, size = self.tree.codes, len(self.tree.codes)
+        for j in self.used.tolist():
+            if lookup := self.schema.variables[j].lookup:
+                size += len(lookup.levels) * int((codes == FIRST_VARIABLE + j).sum())
+        return size
 
     @property
     def terms(self) -> list[tuple[float, "Model"]]:
@@ -182,16 +190,10 @@ class Model(Exports):
     def simplify(self) -> "Model":
         """A model that is no larger, and predicts the same up to rounding."""
         nodes = replace(self, bounds=None).tree.nodes()
-        forms = [
-            Model(
-                Forest.from_postfix(terms),
-                np.array(weights, float),
-                self.schema,
-                intercept,
-                self.bounds,
-            )
-            for terms, weights, intercept in simpler_forms(nodes)
-        ]
+        forms = []
+        for terms, weights, intercept in simpler_forms(nodes):
+            forest = Forest.from_postfix(terms)
+            forms.append(Model(forest, np.array(weights), self.schema, intercept, self.bounds))
         return min([self, *forms], key=lambda model: model.size)
 
     def expanded(self) -> "Model":
@@ -214,9 +216,8 @@ class Model(Exports):
 
         Names in Latin and Greek letters compile with pdfLaTeX. Other scripts need XeLaTeX.
         """
-        own = OwnOperators([nodes := self.tree.nodes()])
-        formula = to_latex(own.renamed(nodes), self._latex_names(digits), digits)
-        return formula + definitions_to_latex(own.codes)
+        (formula,), definitions = to_latex([self.tree.nodes()], self.schema.variables, digits)
+        return formula + definitions
 
     def to_sympy(self, protected: bool = True) -> Any:
         """A SymPy expression, in which a protected operator is a function such as `gp_div`.
@@ -242,12 +243,12 @@ class Model(Exports):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a JSON file for `gpcore.load`. If that fails, an earlier file is left as it was."""
-        model_file.write(path, as_stored(self), self.schema)
+        model_file.write(path, self)
 
     def __str__(self) -> str:
         """The whole formula, exactly. `gpcore.parse` reads it back."""
-        own = OwnOperators([nodes := self.tree.nodes()])
-        return to_text(own.renamed(nodes), self.schema.names) + own.where
+        (formula,), definitions = with_definitions([self.tree.nodes()], self.schema.names)
+        return formula + definitions
 
     def __repr__(self) -> str:
         return f"<Model of size {self.size:,}: {self._summary()}>"
@@ -258,26 +259,19 @@ class Model(Exports):
         return to_text(self._outline(_SHOWN), [*names, "…"])
 
     def _repr_html_(self) -> str | None:
-        """None leaves a short, plain formula to `_repr_latex_`."""
-        readable = self.readable()
-        return None if readable.is_plain and self.size <= _SHOWN else readable._repr_html_()
+        return None if self._is_typeset else self.readable()._repr_html_()
 
-    def _repr_latex_(self) -> str:
-        own = OwnOperators([nodes := self._outline(_SHOWN)])
-        nodes = own.renamed(nodes)
-        rounded, exact = ([*self._latex_names(digits), r"\cdots"] for digits in (4, None))
-        top, *parts = to_lines(nodes, rounded, digits=4)
-        notes = [f"top of {self.size:,} nodes"] if len(self.tree.codes) > _SHOWN else []
-        if to_latex(nodes, rounded, digits=4) != to_latex(nodes, exact):
-            notes.append("rounded")
-        top += definitions_to_latex(own.codes)
-        top += rf" \quad \text{{({', '.join(notes)})}}" if notes else ""
-        if parts:
-            top = r"\begin{aligned} &" + r" \\ &".join([top, *parts]) + r" \end{aligned}"
-        return rf"$\displaystyle {top}$"
+    def _repr_latex_(self) -> str | None:
+        if not self._is_typeset:
+            return None
+        rounded = self.to_latex(digits=4)
+        note = "" if rounded == self.to_latex() else r" \quad \text{(rounded)}"
+        return rf"$\displaystyle {rounded}{note}$"
 
-    def _latex_names(self, digits: int | None) -> list[str]:
-        return [latex_name(variable, digits) for variable in self.schema.variables]
+    @property
+    def _is_typeset(self) -> bool:
+        """A notebook typesets a short, plain formula. It shows any other as `readable` has it."""
+        return self.size <= _SHOWN and self.readable().is_plain
 
     def _outline(self, limit: int) -> list[Node]:
         """The top of the tree. The variable after the schema's last stands for the rest."""
@@ -300,30 +294,20 @@ def warn_if_clipped(model: Model, predictions: Floats) -> None:
             )
 
 
+def model_of(nodes: Sequence[Node], schema: Schema) -> Model:
+    """The model that is one tree, given in postfix order."""
+    return Model(Forest.from_postfix([nodes]), np.ones(1), schema)
+
+
 def parse(formula: str, columns: Iterable[Any] | None = None) -> Model:
     """`gpcore.parse`, for a caller that needs a model of numbers and not of classes."""
     if names_classes(formula):
         raise InputError("The formula chooses among classes, but one that gives numbers is needed.")
-    nodes, schema = read_formula(formula, columns)
-    return Model(Forest.from_postfix([nodes]), np.ones(1), schema)
+    return model_of(*read_formula(formula, columns))
 
 
 def load(path: str | os.PathLike[str]) -> Model:
     """`gpcore.load`, for a caller that needs a model of numbers and not of classes."""
-    content, schema = model_file.read(path)
-    if isinstance(content, dict):
+    if isinstance(model := model_file.read(path, Model), dict):
         raise InputError(f"{path} holds a classifier, but a model that gives numbers is needed.")
-    return restored(content, schema)
-
-
-def as_stored(model: Model) -> model_file.StoredSum:
-    trees = [] if model.members else list(model.forest.trees())
-    members = [as_stored(member) for member in model.members]
-    return model_file.StoredSum(list(model.weights), model.intercept, model.bounds, trees, members)
-
-
-def restored(content: model_file.StoredSum, schema: Schema) -> Model:
-    members = tuple(restored(member, schema) for member in content.members)
-    forest = Forest.from_postfix(content.trees or [member.tree.nodes() for member in members])
-    weights = np.array(content.weights, float)
-    return Model(forest, weights, schema, content.intercept, content.bounds, members)
+    return model

@@ -4,12 +4,12 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError
 
-from gpcore.engine.definitions import Definition
-from gpcore.engine.forest import Node
+from gpcore.engine.forest import Forest, Node
 from gpcore.engine.operators import CLIP, FIRST_VARIABLE
 from gpcore.errors import InputError
 from gpcore.files import write_atomically
@@ -23,6 +23,8 @@ FORMAT, VERSION = "gpcore-model", 2
 MAX_BYTES = 64 * 2**20
 _LARGEST = 10**308  # a formula's text cannot hold a larger whole number
 _LATER_OPERATORS = range(CLIP + 1, FIRST_VARIABLE)  # a reader of version 1 knows none of these
+Model = Any  # model.py imports this module, so its class is passed in where one must be made
+Content = Model | dict[Label, Model]  # a model of numbers, or a score for each class
 
 
 class _StrictEntry(BaseModel):
@@ -82,37 +84,25 @@ class _File(_StrictEntry):
     classes: list[_ClassEntry] | None = None
 
 
-class StoredSum(NamedTuple):
-    """A model's own numbers and terms. An ensemble has members, and any other model has trees."""
-
-    weights: list[float]
-    intercept: float
-    bounds: tuple[float, float] | None
-    trees: list[list[Node]]
-    members: list["StoredSum"]
-
-
-Content = StoredSum | dict[Label, StoredSum]  # a model of numbers, or a score for each class
-
-
 def is_model_file(start: bytes) -> bool:
     """Whether a file that starts like this was written as a model, even if it is damaged."""
     return bool(re.search(rf'"format"\s*:\s*"{FORMAT}"'.encode(), start))
 
 
-def read(path: str | os.PathLike[str]) -> tuple[Content, Schema]:
+def read(path: str | os.PathLike[str], model_class: type) -> Content:
     try:
         with Path(path).open("rb") as file:
-            return _decode(file.read(MAX_BYTES + 1))
+            return _decode(file.read(MAX_BYTES + 1), model_class)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     except InputError as error:
         raise InputError(f"{path} cannot be loaded. {error}") from None
 
 
-def write(path: str | os.PathLike[str], model: Content, schema: Schema) -> None:
+def write(path: str | os.PathLike[str], model: Content) -> None:
     """Of the schema's variables, only those that the model reads are written."""
-    trees = _trees(model)
+    sums = list(model.values()) if isinstance(model, dict) else [model]
+    schema, trees = sums[0].schema, [tree for each in sums for tree in each.forest.trees()]
     names, own = schema.names, OwnOperators(trees)
     codes = {node for tree in trees for node in tree if isinstance(node, int)}
     schema = schema.restricted_to(code - FIRST_VARIABLE for code in codes if code >= FIRST_VARIABLE)
@@ -124,16 +114,13 @@ def write(path: str | os.PathLike[str], model: Content, schema: Schema) -> None:
         "order": schema.order,
         "inputs": list(map(_written_input, schema.variables)) if reads_any else [],
     }
-    if schema.spellings:
-        document["spellings"] = dict(schema.spellings)
-    if schema.readings:
-        document["readings"] = {
-            name: _changed(each, ColumnReading()) for name, each in schema.readings
-        }
-    if schema.header:
-        document["header"] = schema.header
-    if own.codes:
-        document["operators"] = own.definitions
+    optional = {
+        "spellings": dict(schema.spellings),
+        "readings": {name: _changed(each, ColumnReading()) for name, each in schema.readings},
+        "header": schema.header,
+        "operators": own.definitions,
+    }
+    document |= {field: value for field, value in optional.items() if value}
     if isinstance(model, dict):
         document["classes"] = [
             {"label": label, "score": _written(score, names, own)} for label, score in model.items()
@@ -142,7 +129,7 @@ def write(path: str | os.PathLike[str], model: Content, schema: Schema) -> None:
         document["model"] = _written(model, names, own)
     content = (json.dumps(document, indent=1) + "\n").encode()
     try:
-        _decode(content)  # never replace a file by one that will not load
+        _decode(content, type(sums[0]))  # never replace a file by one that will not load
     except InputError as error:
         raise InputError(f"The model cannot be saved as {path}. {error}") from None
     write_atomically(path, content)
@@ -154,12 +141,6 @@ def _needs_version_2(schema: Schema, codes: set[int]) -> bool:
     if any(variable.lookup or variable.part != "days" for variable in schema.variables):
         return True
     return not codes.isdisjoint(_LATER_OPERATORS)
-
-
-def _trees(model: Content) -> list[list[Node]]:
-    if isinstance(model, dict):
-        return [tree for score in model.values() for tree in _trees(score)]
-    return model.trees + [tree for member in model.members for tree in _trees(member)]
 
 
 def _changed(record: Variable | ColumnReading, default: Variable | ColumnReading) -> dict[str, Any]:
@@ -180,9 +161,12 @@ def _written_input(variable: Variable) -> dict[str, Any]:
     return entry | changed
 
 
-def _written(model: StoredSum, names: list[str], own: OwnOperators) -> dict[str, Any]:
-    bodies: list[dict[str, Any]] = [{"member": _written(m, names, own)} for m in model.members]
-    bodies = bodies or [{"formula": to_text(own.renamed(nodes), names)} for nodes in model.trees]
+def _written(model: Model, names: list[str], own: OwnOperators) -> dict[str, Any]:
+    bodies: list[dict[str, Any]]
+    if model.members:
+        bodies = [{"member": _written(member, names, own)} for member in model.members]
+    else:
+        bodies = [{"formula": to_text(own.renamed(tree), names)} for tree in model.forest.trees()]
     return {
         "terms": [{"weight": float(w), **b} for w, b in zip(model.weights, bodies, strict=True)],
         "intercept": float(model.intercept),
@@ -190,28 +174,48 @@ def _written(model: StoredSum, names: list[str], own: OwnOperators) -> dict[str,
     }
 
 
-def _decode(content: bytes) -> tuple[Content, Schema]:
+def _decode(content: bytes, model_class: type) -> Content:
     file = _validated(content)
-    variables, columns = tuple(map(_variable, file.inputs)), set(file.columns)
-    spellings, header = tuple(file.spellings.items()), tuple(file.header)
-    readings = tuple((name, ColumnReading(**dict(each))) for name, each in file.readings.items())
-    schema = Schema(tuple(file.columns), variables, file.order, spellings, readings, header)
+    schema = _schema(file)
     printed = {variable.as_printed: j for j, variable in enumerate(schema.variables)}
-    if len(columns) < len(file.columns) or len(printed) < len(variables):
+    own = {each.name: each for each in read_definitions(file.operators)}
+
+    def model_of(body: _SumEntry) -> Model:
+        members = tuple(model_of(term.member) for term in body.terms if term.member)
+        formulas = [term.formula for term in body.terms if term.formula is not None]
+        if (members and formulas) or len(members) + len(formulas) != len(body.terms):
+            raise InputError("Its terms must each have a formula, or else each have a member.")
+        if body.bounds and body.bounds[0] > body.bounds[1]:
+            raise InputError("Its lower bound is above its upper bound.")
+        trees: list[list[Node]] = [member.tree.nodes() for member in members]
+        trees += [read_nodes(formula, printed, own=own) for formula in formulas]
+        if len(printed) > len(schema.variables):  # reading a formula adds any input that is new
+            new = list(printed)[-1]
+            raise InputError(f"A formula reads {new!s:.60}, which is not in its inputs.")
+        forest, weights = Forest.from_postfix(trees), np.array([t.weight for t in body.terms])
+        return model_class(forest, weights, schema, body.intercept, body.bounds, members)
+
+    if file.model and file.classes is None:
+        return model_of(file.model)
+    if file.model or file.classes is None:
+        raise InputError('It must have either "model" or "classes".')
+    scores = {each.label: model_of(each.score) for each in file.classes}
+    if len(scores) < max(2, len(file.classes)):
+        raise InputError("It must list two classes or more, each once.")
+    return scores
+
+
+def _schema(file: _File) -> Schema:
+    variables, columns = tuple(map(_variable, file.inputs)), set(file.columns)
+    if len(columns) < len(file.columns) or len({v.as_printed for v in variables}) < len(variables):
         raise InputError("It lists a column or an input twice.")
     if any(v.column not in columns or (v.gaps and v.fill is None) for v in variables):
         raise InputError("One of its inputs has an unlisted column, or gaps but no fill.")
     if not columns.issuperset([*file.spellings, *file.readings]):
         raise InputError("One of its spellings or readings is for an unlisted column.")
-    own = {each.name: each for each in read_definitions(file.operators)}
-    if file.model and file.classes is None:
-        return _model(file.model, schema, printed, own), schema
-    if file.model or file.classes is None:
-        raise InputError('It must have either "model" or "classes".')
-    scores = {each.label: _model(each.score, schema, printed, own) for each in file.classes}
-    if len(scores) < max(2, len(file.classes)):
-        raise InputError("It must list two classes or more, each once.")
-    return scores, schema
+    spellings, header = tuple(file.spellings.items()), tuple(file.header)
+    readings = tuple((name, ColumnReading(**dict(each))) for name, each in file.readings.items())
+    return Schema(tuple(file.columns), variables, file.order, spellings, readings, header)
 
 
 def _variable(entry: _InputEntry) -> Variable:
@@ -249,19 +253,3 @@ def _validated(content: bytes) -> _File:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))[:200] or "the top level"
         raise InputError(f"At {place!r}: {first['msg']}.") from None
-
-
-def _model(
-    body: _SumEntry, schema: Schema, printed: dict[Variable, int], own: dict[str, Definition]
-) -> StoredSum:
-    members = [_model(term.member, schema, printed, own) for term in body.terms if term.member]
-    formulas = [term.formula for term in body.terms if term.formula is not None]
-    if (members and formulas) or len(members) + len(formulas) != len(body.terms):
-        raise InputError("Its terms must each have a formula, or else each have a member.")
-    if body.bounds and body.bounds[0] > body.bounds[1]:
-        raise InputError("Its lower bound is above its upper bound.")
-    trees = [read_nodes(formula, printed, own=own) for formula in formulas]
-    if len(printed) > len(schema.variables):
-        raise InputError(f"A formula reads {list(printed)[-1]!s:.60}, which is not in its inputs.")
-    weights = [term.weight for term in body.terms]
-    return StoredSum(weights, body.intercept, body.bounds, trees, members)

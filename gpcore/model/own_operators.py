@@ -19,7 +19,7 @@ from gpcore.model.grammar import (
 )
 from gpcore.model.text import to_text
 
-# A stored model may define its own erf, which was not always built in. Its definition then counts.
+# erf is left free, since model files exist that define an erf of their own.
 _RESERVED = {*CODES, *CONSTANTS, *INPUT_WORDS, "ln", "softmax", "where"} - {"erf"}
 _HEAD = re.compile(rf"\s*([A-Za-z][A-Za-z0-9_]*)\s*\(\s*({BARE}(?:\s*,\s*{BARE})*)\s*\)\s*=")
 _SEARCHABLE = {o.name: o.code for o in OPERATORS.values() if o.arity <= 2}
@@ -164,7 +164,7 @@ class OwnOperators:
     @property
     def definitions(self) -> list[str]:
         """Each as `operators` takes it."""
-        return list(map(definition_text, self.codes))
+        return list(map(_definition_text, self.codes))
 
     @property
     def where(self) -> str:
@@ -172,7 +172,15 @@ class OwnOperators:
         return f" where {'; '.join(self.definitions)}" if self._codes else ""
 
 
-def definition_text(code: int) -> str:
+def with_definitions(
+    trees: Sequence[Sequence[Node]], names: Sequence[str]
+) -> tuple[list[str], str]:
+    """Each tree as text, and what must follow them to define any operators of one's own."""
+    own = OwnOperators(trees)
+    return [to_text(own.renamed(nodes), names) for nodes in trees], own.where
+
+
+def _definition_text(code: int) -> str:
     """Such as `gauss(x) = exp(-x^2)`."""
     name, arguments, _ = OWN.definitions[code]
     body = to_text(operator_body(code), arguments, carets=True)

@@ -4,13 +4,13 @@ import html
 import textwrap
 import warnings
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpcore.engine.compiled import Floats, Ints
+from gpcore.engine.compiled import Floats
 from gpcore.engine.evaluator import evaluate
 from gpcore.engine.forest import Forest, Node
 from gpcore.engine.operators import ADD, CLIP, FIRST_VARIABLE, NEG, SUB
@@ -28,6 +28,7 @@ MONTHS = (
     *("July", "August", "September", "October", "November", "December"),
 )
 
+Model = Any  # model.py imports this module, so its class cannot be named here
 _USUAL_DIGITS = 4
 _TYPED_DIGITS = 7  # a constant with no more than these was typed or snapped, so it is shown whole
 _TOLERANCE = 1e-3  # how far rounding may move the predictions, in their standard deviations
@@ -41,25 +42,6 @@ _DATE_NOTES = {
     "weekday": "{} runs from 1 on Monday to 7 on Sunday.",
     "year_part": "{} is the share of the year that has passed, from 0 to 1.",
 }
-
-
-class NumericModel(Protocol):
-    """What is read of a `Model`, which imports this module and so cannot be imported by it."""
-
-    @property
-    def tree(self) -> Forest: ...
-    @property
-    def schema(self) -> Schema: ...
-    @property
-    def size(self) -> int: ...
-    @property
-    def used(self) -> Ints: ...
-    @property
-    def weights(self) -> Floats: ...
-    @property
-    def intercept(self) -> float: ...
-    @property
-    def members(self) -> Sequence["NumericModel"]: ...
 
 
 class Paragraph(NamedTuple):
@@ -125,7 +107,7 @@ def without_mathjax(markup: str) -> str:
 
 
 def describe(
-    model: NumericModel, X: Any = None, digits: int | None = None, reorder: bool = True
+    model: Model, X: Any = None, digits: int | None = None, reorder: bool = True
 ) -> Readable:
     """What `Model.readable` gives. Without `reorder`, X decides only the digits."""
     describer = _Describer([model], X, digits, reorder)
@@ -134,7 +116,7 @@ def describe(
 
 def describe_classes(
     classes: Sequence[Label],
-    scores: Sequence[NumericModel],
+    scores: Sequence[Model],
     X: Any = None,
     digits: int | None = None,
     reorder: bool = True,
@@ -195,7 +177,7 @@ def printable(text: str) -> str:
 class _Describer:
     """Writes the formulas of one schema, and gathers the tables and notes that they need."""
 
-    def __init__(self, models: Sequence[NumericModel], X: Any, digits: int | None, reorder: bool):
+    def __init__(self, models: Sequence[Model], X: Any, digits: int | None, reorder: bool):
         if digits is not None and not (isinstance(digits, int | np.integer) and 1 <= digits <= 17):
             raise InputError(f"digits cannot be {digits!r}: give a whole number from 1 to 17.")
         self.schema, self.reorder = models[0].schema, reorder
@@ -208,10 +190,10 @@ class _Describer:
         self.own = OwnOperators(model.tree.nodes() for model in models)
         self.notes: list[str] = []
 
-    def lines(self, model: NumericModel, subject: str) -> list[str]:
+    def lines(self, model: Model, subject: str) -> list[str]:
         return lines_of(self.phrase(model, subject))
 
-    def phrase(self, model: NumericModel, subject: str) -> Phrase:
+    def phrase(self, model: Model, subject: str) -> Phrase:
         """`subject` is what the notes call this formula."""
         nodes, limits = _unclipped(model)
         if limits:
@@ -245,7 +227,7 @@ class _Describer:
         self.shown |= dict.fromkeys(j for j in read if 0 <= j < len(self.schema.variables))
         return regrouped(self.own.renamed(nodes), self.names, self._number)
 
-    def _ensemble(self, model: NumericModel) -> Phrase:
+    def _ensemble(self, model: Model) -> Phrase:
         self.notes.append(
             f"It is an ensemble of {len(model.members):,} formulas, with {model.size:,} nodes in "
             "all. `model.members[i].readable()` shows one."
@@ -301,7 +283,7 @@ class _Describer:
         is_typed = float(number(value, _TYPED_DIGITS)) == value
         return value if is_typed and not self.rounds_all else float(number(value, digits))
 
-    def _digits_needed(self, models: Sequence[NumericModel]) -> int:
+    def _digits_needed(self, models: Sequence[Model]) -> int:
         """The fewest that leave the predictions much as they are. Terms that cancel need more."""
         if self.sample is None or any(len(model.tree.codes) > _WHOLE for model in models):
             return _USUAL_DIGITS
@@ -310,23 +292,21 @@ class _Describer:
             unit = abs(exact).max() or 1.0
             allowed = _TOLERANCE * ((exact / unit).std(axis=1).max() or 1.0)
             for digits in range(3, 17):
-                rounding = np.vectorize(lambda v, d=digits: self._rounded(v, d), otypes=[float])
-                changes = (self._predictions(models, rounding) - exact) / unit
+                changes = ([self._rounded_outputs(m, digits) for m in models] - exact) / unit
                 if not np.sqrt(np.mean(changes**2)) > allowed:
                     return digits
         return 17
 
-    def _predictions(
-        self, models: Sequence[NumericModel], rounding: Callable[..., Floats]
-    ) -> Floats:
+    def _rounded_outputs(self, model: Model, digits: int) -> Floats:
+        """Its predictions for the sample, with its constants and its lookups' rounded."""
         assert self.sample is not None
+        rounding = np.vectorize(lambda value: self._rounded(value, digits), otypes=[float])
         columns = self.sample.copy()
         for j in self.used:
             if self.schema.variables[j].lookup:
-                values, places = np.unique(columns[j], return_inverse=True)
-                columns[j] = rounding(values)[places]
-        trees = (m.tree._replace(constants=rounding(m.tree.constants)) for m in models)
-        return np.array([evaluate(tree, columns)[0] for tree in trees])
+                columns[j] = rounding(columns[j])
+        tree = model.tree._replace(constants=rounding(model.tree.constants))
+        return evaluate(tree, columns)[0]
 
 
 def _ellipsis(count: int, noun: str) -> Phrase:
@@ -353,7 +333,7 @@ def _names(variables: Sequence[Variable], used: Sequence[int]) -> list[str]:
     return names
 
 
-def _unclipped(model: NumericModel) -> tuple[list[Node], list[Node]]:
+def _unclipped(model: Model) -> tuple[list[Node], list[Node]]:
     """A model's tree without an outermost clip between two constants, and those constants."""
     nodes = model.tree.nodes()
     if len(nodes) > 3 and nodes[-1] == CLIP and all(type(n) is float for n in nodes[-3:-1]):

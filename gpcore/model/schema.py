@@ -18,6 +18,7 @@ from gpcore.model.columns import (
     NA,
     Origin,
     as_frame,
+    as_number,
     case_matters,
     clock_days,
     date_part,
@@ -32,7 +33,7 @@ from gpcore.model.columns import (
     respelling_notes,
     usual_spellings,
 )
-from gpcore.model.variable import Kind, Variable
+from gpcore.model.variable import Kind, Variable, is_placeholder
 from gpcore.pickling import stored
 
 MAX_LEVELS = 32  # indicators for one text column
@@ -89,23 +90,19 @@ class Schema:
                 if (kind := kind_of(column)) != "text":
                     variables += _learn_quantity(column, kind, notes)
                     continue
-                counts = _label_counts(column)
+                counts = label_counts(column)
                 variables += _learn_levels(name, counts, len(column), max_levels, notes)
                 if not case_matters(counts):
                     any_case.add(name)
             _report(notes)
             if not variables:
                 raise InputError("No column can be an input: each is empty or only names the rows.")
-        readings = [
-            (
-                name,
-                ColumnReading(
-                    name in any_case, origin.gap_codes.get(name), origin.symbols.get(name, "")
-                ),
-            )
-            for name in columns
-            if name in any_case or name in origin.gap_codes or name in origin.symbols
-        ]
+        readings = []
+        for name in columns:
+            symbols = origin.symbols.get(name, "")
+            reading = ColumnReading(name in any_case, origin.gap_codes.get(name), symbols)
+            if reading != ColumnReading():
+                readings.append((name, reading))
         spellings = [(name, origin.spellings[name]) for name in columns if name in origin.spellings]
         header = _header(origin.header, columns)
         return cls(columns, tuple(variables), "exact", tuple(spellings), tuple(readings), header)
@@ -135,7 +132,7 @@ class Schema:
         columns, readings = column_names(table.columns), dict(self.readings)
         variables = list(self.variables)
         for name in grouping:
-            counts = _label_counts(table[name])
+            counts = label_counts(table[name])
             levels = sorted({*usual_spellings(counts).values()})
             levels.sort(key=lambda level: len(level) if level.isdigit() else 0)
             variables += [Variable(name, "text", level) for level in levels]
@@ -239,6 +236,10 @@ class Schema:
         # The reader took NA for a gap, but to this model it is a level, such as Namibia.
         if name in origin.written_na and NA in self.levels(name):
             cells = cells.mask(cells == "", NA)
+        if column.dtype.kind in "fiu":  # as when pandas has read the postcode 0120 as 120
+            shortest_last = sorted(self.levels(name), key=lambda text: (len(text), text))[::-1]
+            level_of = {as_number(level): level for level in shortest_last}
+            cells = cells.map(lambda cell: level_of.get(as_number(cell), cell)).astype(object)
         return codes, self._as_levels(name, cells.to_numpy())
 
     def _as_levels(self, column: str, labels: np.ndarray) -> np.ndarray:
@@ -295,7 +296,7 @@ class Schema:
                     "it names that level in another letter case."
                 ]
             return []
-        unlisted = self.reading(column).unlisted_levels or 0
+        unlisted = (self.reading(column).unlisted_levels or 0) + sum(map(is_placeholder, levels))
         if len(others) <= unlisted:
             return []
         read = [self.variables[j] for j in wanted if self.variables[j].column == column]
@@ -373,24 +374,30 @@ def _learn_quantity(column: pd.Series, kind: Kind, notes: list[str]) -> list[Var
     return [variable]
 
 
-def _label_counts(column: pd.Series) -> dict[str, int]:
+def label_counts(column: pd.Series) -> dict[str, int]:
     """How often each label occurs. Gaps are not counted."""
     codes, cells = distinct_labels(column)
     counts = zip(cells.tolist(), np.bincount(codes).tolist(), strict=True)
     return {label: count for label, count in counts if label not in ("", NA)}
 
 
+def level_counts(labels: Mapping[str, int]) -> dict[str, int]:
+    """From `label_counts`: how often each level occurs in any spelling, the commonest first."""
+    usual, counts = usual_spellings(labels), Counter[str]()
+    for label, count in labels.items():
+        counts[usual[label]] += count
+    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
+
+
 def _learn_levels(
-    name: str, label_counts: dict[str, int], n_rows: int, max_levels: int, notes: list[str]
+    name: str, labels: dict[str, int], n_rows: int, max_levels: int, notes: list[str]
 ) -> list[Variable]:
     """An indicator for each level of a text column, or for the commonest that repeat."""
-    usual, counts = usual_spellings(label_counts), Counter[str]()
-    for label, count in label_counts.items():
-        counts[usual[label]] += count
+    counts = level_counts(labels)
     if max(counts.values(), default=1) == 1:
         notes.append(f"Column {name!r} is text in which no value repeats, and is left out.")
         return []
-    levels = sorted(counts, key=lambda level: (-counts[level], level))
+    levels = list(counts)
     if len(levels) > max_levels:
         levels = [level for level in levels[:max_levels] if counts[level] > 1]
     note = f"Column {name!r} is text, and a formula can tell apart {listed(sorted(levels))}."
@@ -398,7 +405,7 @@ def _learn_levels(
         note += f" Its {n_others:,} missing or rarer cell(s) count as none of these."
     if alike := _lookalikes(levels):
         note += f" Although they look alike, {listed(alike)} are different labels."
-    notes += [note, *respelling_notes(name, usual)]
+    notes += [note, *respelling_notes(name, usual_spellings(labels))]
     return [Variable(name, "text", level) for level in sorted(levels)]
 
 

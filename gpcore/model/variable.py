@@ -14,6 +14,7 @@ DatePart = Literal["days", "weekday", "month", "hour", "year_part"]
 DATE_PARTS: tuple[DatePart, ...] = ("days", "weekday", "month", "hour", "year_part")
 CALENDAR_LEVELS = {"weekday": range(1, 8), "month": range(1, 13), "hour": range(24)}
 Label = str | bool | int | float  # of a class
+_PLACEHOLDER = " unread level "
 _RESERVED = {*CODES, *CONSTANTS, "ln", "is", "days", "fill"}  # a column of this name is quoted
 
 
@@ -43,11 +44,6 @@ class Variable(NamedTuple):
         """What is read of the table, as a formula writes it: `area` or `weekday(sold)`."""
         name = written(self.column)
         return f"{self.part}({name})" if self.kind == "date" else name
-
-    @property
-    def size(self) -> int:
-        """The nodes that it counts as: one, or one for each constant of its lookup."""
-        return 1 + len(self.lookup.levels) if self.lookup else 1
 
     @property
     def brief(self) -> str:
@@ -86,6 +82,15 @@ class Variable(NamedTuple):
         if self.gaps and self.fill is not None:
             return f"fill({self.source}, {float(self.fill)!r})"
         return self.source
+
+
+def placeholder(number: int) -> str:
+    """Stands for a level whose name is withheld. No label equals it: none starts with a space."""
+    return f"{_PLACEHOLDER}{number:07}"
+
+
+def is_placeholder(level: str) -> bool:
+    return level.startswith(_PLACEHOLDER)
 
 
 def written(column: str) -> str:

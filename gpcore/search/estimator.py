@@ -14,7 +14,9 @@ import gpcore
 from gpcore.engine.compiled import Floats
 from gpcore.errors import InputError
 from gpcore.model.columns import as_frame, has_names, unmasked
-from gpcore.pickling import FORMAT_KEY, from_plain, stored, to_plain, unfitted
+from gpcore.model.model import Model
+from gpcore.model.unread_levels import without_unread_levels
+from gpcore.pickling import FORMAT_KEY, from_plain, records_in, stored, unfitted
 
 
 class Estimator(BaseEstimator):
@@ -26,7 +28,13 @@ class Estimator(BaseEstimator):
         return unfitted, (kind.__name__ if is_public else kind,), self.__getstate__()
 
     def __getstate__(self) -> dict[str, Any]:
-        return to_plain(self.__dict__)
+        # Levels are named if a result reads them, but not if only the paused search does.
+        attributes = self._pickled_attributes()
+        results = {name: value for name, value in attributes.items() if name != "_pause"}
+        return without_unread_levels(attributes, records_in(results, Model))
+
+    def _pickled_attributes(self) -> dict[str, Any]:
+        return vars(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if FORMAT_KEY in state:

@@ -21,6 +21,7 @@ from gpcore.engine.rng import Rng, seeded
 from gpcore.errors import InputError, SearchWarning
 from gpcore.model.model import Model
 from gpcore.model.schema import Schema
+from gpcore.model.unread_levels import with_levels_of
 from gpcore.search.estimator import Estimator, as_table, as_target, as_weights, unchanged_on_error
 from gpcore.search.generation import (
     Checkpoint,
@@ -177,6 +178,8 @@ class Evolver(RegressorMixin, Estimator):
         self, X: Any, y: Any, sample_weight: Any, **more: Any
     ) -> Generator[Generation]:
         self._validate()
+        if self.warm_start:  # the estimator may come from a pickle
+            vars(self).update(with_levels_of(X, vars(self)))
         paused: Pause | None = getattr(self, "_pause", None) if self.warm_start else None
         if paused:
             refuse_forbidden_trees(paused, self.get_params(deep=False))

@@ -16,9 +16,8 @@ from gpcore.engine.forest import Forest, reduce_tree
 from gpcore.engine.operators import FIRST_VARIABLE, OPERATORS
 from gpcore.errors import InputError, unknown
 from gpcore.model.model import Model, parse
-from gpcore.model.own_operators import OwnOperators
+from gpcore.model.own_operators import with_definitions
 from gpcore.model.parser import read_formula
-from gpcore.model.text import to_text
 from gpcore.search.training_set import TrainingSet
 
 # An operator's code, a variable's name or a constant's value; and then its arity.
@@ -132,9 +131,10 @@ class Tree:
         return parse(str(self))
 
     def __str__(self) -> str:
-        names = self._variables()
-        own = OwnOperators([nodes := self._postfix({name: j for j, name in enumerate(names)})])
-        return to_text(own.renamed(nodes), names) + own.where
+        names = list(dict.fromkeys(value for value, _ in self._symbols if isinstance(value, str)))
+        nodes = self._postfix({name: j for j, name in enumerate(names)})
+        (formula,), definitions = with_definitions([nodes], names)
+        return formula + definitions
 
     def __repr__(self) -> str:
         return f"Tree({str(self)!r})"
@@ -166,10 +166,6 @@ class Tree:
             missing += self._symbols[stop][1] - 1
             stop += 1
         return int(start), stop
-
-    def _variables(self) -> list[str]:
-        names = (value for value, _ in self._symbols if isinstance(value, str))
-        return list(dict.fromkeys(names))
 
     def _postfix(self, places: dict[str, int]) -> list[int | float]:
         """The engine's nodes, given each variable's number."""

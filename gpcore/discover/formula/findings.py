@@ -14,7 +14,6 @@ from gpcore.discover.formula.plot import PlottedRows, plot_fit
 from gpcore.engine.compiled import Flags, Floats, Ints
 from gpcore.errors import InputError, SearchWarning
 from gpcore.model.model import Model
-from gpcore.pickling import to_plain
 from gpcore.search.estimator import Estimator, as_table, as_target
 
 _PLOTTED_ROWS = 1000  # more would only overprint
@@ -136,11 +135,9 @@ class Findings(Estimator):
             raise InputError("The model is an approximation, which has no parameters.")
         return self._estimates
 
-    def __getstate__(self) -> dict[str, Any]:
+    def _pickled_attributes(self) -> dict[str, Any]:
         rows = PlottedRows | Measurements
-        return to_plain(
-            {k: value for k, value in vars(self).items() if not isinstance(value, rows)}
-        )
+        return {k: value for k, value in vars(self).items() if not isinstance(value, rows)}
 
     def _upgrade(self) -> None:
         super()._upgrade()

@@ -4,14 +4,10 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
-from gpcore.engine.forest import Forest
 from gpcore.model import model_file
 from gpcore.model.classifier import ClassifierModel
-from gpcore.model.model import Model, restored
-from gpcore.model.model import parse as parse_numeric
-from gpcore.model.parser import names_classes, read_classes
+from gpcore.model.model import Model, model_of
+from gpcore.model.parser import names_classes, read_classes, read_formula
 
 
 def parse(formula: str, columns: Iterable[Any] | None = None) -> Model | ClassifierModel:
@@ -33,10 +29,9 @@ def parse(formula: str, columns: Iterable[Any] | None = None) -> Model | Classif
     array([10.])
     """
     if not names_classes(formula):
-        return parse_numeric(formula, columns)
+        return model_of(*read_formula(formula, columns))
     trees, schema = read_classes(formula, columns)
-    scores = [Model(Forest.from_postfix([nodes]), np.ones(1), schema) for nodes in trees.values()]
-    return ClassifierModel(tuple(trees), tuple(scores))
+    return ClassifierModel(tuple(trees), tuple(model_of(nodes, schema) for nodes in trees.values()))
 
 
 def load(path: str | os.PathLike[str]) -> Model | ClassifierModel:
@@ -54,7 +49,7 @@ def load(path: str | os.PathLike[str]) -> Model | ClassifierModel:
     >>> print(gpcore.load("model.json"))
     2 * area
     """
-    content, schema = model_file.read(path)
-    if not isinstance(content, dict):
-        return restored(content, schema)
-    return ClassifierModel(tuple(content), tuple(restored(s, schema) for s in content.values()))
+    content = model_file.read(path, Model)
+    if isinstance(content, dict):
+        return ClassifierModel(tuple(content), tuple(content.values()))
+    return content
