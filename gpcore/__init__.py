@@ -1,11 +1,13 @@
 """Two genetic-programming papers, rerun and checked, on a compiled engine."""
 
+import time
 from importlib import import_module
 from typing import Any
 
 import_module("gpcore.old_pickles")  # so that plain `pickle.load` opens them
 
 __version__ = "0.1.0"
+_IMPORTED_AT = time.time()  # by which the run store knows that a source file was edited since
 
 # Names load on first use, so that `gpcore --help` need not wait for numba and scikit-learn.
 _HOMES = {

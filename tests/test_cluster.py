@@ -24,7 +24,7 @@ from gpcore.errors import RunError
 from gpcore.files import PACKAGE
 from gpcore.study import cluster as module
 from gpcore.study.runner import run
-from gpcore.study.task import Data, Task
+from gpcore.study.task import Data, Task, versions
 from gpcore.study.workspace import Workspace
 
 SLUMP = Data("slump", *gpcore.datasets.load("slump"))
@@ -124,12 +124,11 @@ def test_a_table_travels_to_a_worker_once(cluster, tmp_path):
 def test_a_worker_with_other_code_is_refused(differs, cluster, tmp_path, monkeypatch):
     def disguise(dask_worker):
         from gpcore import fingerprint
-        from gpcore.study import cluster, task
+        from gpcore.study import task
 
         dask_worker.patch = patch = pytest.MonkeyPatch()
-        version = cluster.version
-        for home in (cluster, task):
-            patch.setattr(home, "version", lambda name: "0.1" if name == differs else version(name))
+        version = task.version
+        patch.setattr(task, "version", lambda name: "0.1" if name == differs else version(name))
         if differs == "Python":
             patch.setattr(platform, "python_version_tuple", lambda: ("3", "99", "0"))
         if differs == "gpcore source":
@@ -140,7 +139,7 @@ def test_a_worker_with_other_code_is_refused(differs, cluster, tmp_path, monkeyp
         from gpcore import fingerprint
         from gpcore.study import cluster, task
 
-        for known in (cluster.identity, task.libraries, fingerprint.fingerprint):
+        for known in (cluster.identity, task.versions, fingerprint.fingerprint):
             known.cache_clear()
         fingerprint._source.cache_clear()
 
@@ -162,10 +161,10 @@ def test_a_worker_with_other_code_is_refused(differs, cluster, tmp_path, monkeyp
 
 
 def test_a_worker_may_have_another_patch_version_of_python(monkeypatch):
-    ours, (major, minor, _) = module.identity(), platform.python_version_tuple()
+    ours, (major, minor, _) = versions(), platform.python_version_tuple()
     monkeypatch.setattr(platform, "python_version", lambda: f"{major}.{minor}.99")
     monkeypatch.setattr(platform, "python_version_tuple", lambda: (major, minor, "99"))
-    assert module.identity.__wrapped__() == ours
+    assert versions.__wrapped__() == ours
 
 
 def test_an_error_in_a_run_is_not_taken_for_the_clusters(cluster, tmp_path):

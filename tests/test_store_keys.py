@@ -1,12 +1,11 @@
 """A stored run is reused if the code only reads differently, and never if it acts differently."""
 
-import ast
 import importlib
-import io
 import os
 import shutil
 import subprocess
 import sys
+import time
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -17,21 +16,24 @@ from IPython.core.compilerop import CachingCompiler
 import gpcore
 from gpcore.energy import load_costs
 from gpcore.files import PACKAGE
-from gpcore.study import code_digest as digests
-from gpcore.study.code_digest import code_digest
+from gpcore.study import code_digest
+from gpcore.study.code_digest import as_json
 from gpcore.study.holdout import holdout_run
 from gpcore.study.registry import METHODS, estimator
 from gpcore.study.task import Data, Task
 
 PROGRAM = '''
+import re
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from random import choice
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.random import normal
+from scipy import stats
+from scipy.stats import norm
 
 from gpcore.engine.compiled import inlined
 
@@ -39,6 +41,7 @@ RATE = 0.5
 TABLE = {"low": np.array([1.0, 2.0]), "steps": range(3), "frame": pd.DataFrame({"a": [11]})}
 FIRST, SECOND = lambda: 21, lambda: 22
 TABLE["held"] = [np.vectorize(lambda x: x + 31), FIRST, TABLE, {1: 41}.get, choice, normal]
+TABLE["more"] = [norm, stats.t(61), re.compile("a+"), cache(lambda: 71)]
 FIRST.weight = 51
 choice([1, 2]), normal()  # which moves both generators on
 
@@ -58,6 +61,10 @@ class Box:
 
     def halved(self):
         return self.width / 2
+
+    @classmethod
+    def unit(cls):
+        return cls(width=81)
 
     def __len__(self):
         return 4
@@ -101,6 +108,11 @@ CHANGING = {
     "another lambda of the same line": [("FIRST, TABLE", "SECOND, TABLE")],
     "object of a bound method": [("1: 41", "1: 42")],
     "attribute of a function": [("= 51", "= 52")],
+    "frozen distribution": [("t(61)", "t(62)")],
+    "pattern": [("a+", "a*")],
+    "cached function": [(": 71", ": 72")],
+    "class method": [("=81", "=82")],
+    "keyword": [("(minuend=alpha", "(subtrahend=alpha")],
     "range": [("range(3)", "range(4)")],
     "default argument": [("subtrahend=3.0", "subtrahend=4.0")],
     "default field": [("float = 2.0", "float = 3.0")],
@@ -150,80 +162,63 @@ def edited(text, edits):
 
 @pytest.mark.parametrize("edit", NEUTRAL | CHANGING)
 def test_the_digest_follows_what_code_does(edit, imported):
-    before = code_digest(imported(PROGRAM).run)
-    after = code_digest(imported(edited(PROGRAM, (NEUTRAL | CHANGING)[edit])).run)
+    before = as_json(imported(PROGRAM).run)
+    after = as_json(imported(edited(PROGRAM, (NEUTRAL | CHANGING)[edit])).run)
     assert (before == after) == (edit in NEUTRAL)
-
-
-KEYED = ["stgp", "gsgp", "multi_align", "pareto"]
-# By the files changed, whether each of these methods is run again. The edits add up.
-CHANGES = {
-    "discover/**/*.py": {"stgp": 0, "gsgp": 0, "pareto": 0, "multi_align": 1},
-    "methods/gsgp.py": {"stgp": 0, "gsgp": 1},
-    "energy/costs.json": {"stgp": 0, "pareto": 1},
-    "engine/**/*.py": {"stgp": 1},
-}
-# For each line of methods it imports gpcore afresh. The libraries, which take longest, stay.
-KEYS = """
-import importlib, sys
-for line in sys.stdin:
-    for name in [name for name in sys.modules if name.partition(".")[0] == "gpcore"]:
-        del sys.modules[name]
-    importlib.invalidate_caches()
-    from gpcore.study import holdout, registry, task
-    methods = map(registry.estimator, line.split())
-    keys = [task.Task(holdout.holdout_run, dict(estimator=m)).key for m in methods]
-    assert ("gpcore.discover" in sys.modules) == ("multi_align" in line)
-    print(*keys, flush=True)
-"""
 
 
 def key_of(method):
     return Task(holdout_run, {"estimator": method}).key
 
 
-def with_every_function_changed(text):
-    """Each function gets a statement that does nothing."""
-    tree = ast.parse(text)
-    for node in ast.walk(tree):
-        if isinstance(node, ast.FunctionDef):
-            node.body.append(ast.Pass())
-    return ast.unparse(tree)
+def test_a_key_is_the_same_in_every_process(imported, tmp_path):
+    module = imported(PROGRAM)
+    script = f"from gpcore.study.task import Task; import {module.__name__} as m"
+    script += "; print(Task(m.run, {'names': {'a', 'b', 'c', 'd'}}).key)"
+    path = {"PYTHONPATH": os.pathsep.join([str(tmp_path), str(PACKAGE.parent)])}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=os.environ | path)
+    assert printed.decode().strip() == Task(module.run, {"names": set("abcd")}).key
 
 
-@pytest.fixture(scope="module")
-def rerun(tmp_path_factory):
-    """For each edit in turn to a copy of gpcore, whether it changes each method's key."""
-    folder, ignored = tmp_path_factory.mktemp("copy"), ("__pycache__", "*.gz", "*.xz")
-    copy = shutil.copytree(PACKAGE, folder / "gpcore", ignore=shutil.ignore_patterns(*ignored))
-    for path in copy.rglob("*.py"):
-        path.write_text(
-            "# A remark.\n" + path.read_text("utf-8").replace("  # ", "  # A "), "utf-8"
-        )
-    keys, found = {name: key_of(estimator(name)) for name in KEYED}, {}
-    options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "cwd": folder}
-    options["env"] = os.environ | {"GPCORE_CACHE": str(folder / "cache")}
-    with subprocess.Popen([sys.executable, "-c", KEYS], **options) as process:
-        for file in ("rewritten", *CHANGES):
-            for path in copy.glob(file):
-                text = path.read_text("utf-8")
-                changed = with_every_function_changed(text) if path.suffix == ".py" else text + " "
-                path.write_text(changed, "utf-8")
-            names = CHANGES.get(file, KEYED)
-            print(*names, file=process.stdin, flush=True)
-            new = dict(zip(names, process.stdout.readline().split(), strict=True))
-            found[file] = {name: new[name] != keys[name] for name in names}
-            keys |= new
-    return found
+@pytest.fixture
+def edit(tmp_path, monkeypatch):
+    """The store reads gpcore's source from a copy. This edits a file there, at a given time."""
+    ignored = shutil.ignore_patterns("__pycache__", "*.gz", "*.xz")
+    copy, syntax = (
+        shutil.copytree(PACKAGE, tmp_path / "gpcore", ignore=ignored),
+        code_digest._syntax,
+    )
+
+    def from_copy(file, _):
+        file = copy / file.relative_to(PACKAGE)
+        return syntax(file, file.stat().st_mtime)
+
+    def change(name, old, new, at=None):
+        (copy / name).write_text(edited((copy / name).read_text("utf-8"), [(old, new)]), "utf-8")
+        os.utime(copy / name, (0, at or next(_numbers)))
+
+    monkeypatch.setattr(code_digest, "_syntax", from_copy)
+    return change
 
 
-def test_comments_inside_gpcore_rerun_nothing(rerun):
-    assert rerun["rewritten"] == dict.fromkeys(KEYED, False)
+def test_an_edit_inside_gpcore_reruns_the_methods_that_it_reaches(edit):
+    names = ["stgp", "gsgp", "multi_align", "pareto"]
 
+    def rerun_by(*change, **options):
+        before = {name: key_of(estimator(name)) for name in names}
+        edit(*change, **options)
+        return [name for name in names if key_of(estimator(name)) != before[name]]
 
-@pytest.mark.parametrize("file", CHANGES)
-def test_a_change_inside_gpcore_reruns_the_methods_that_it_reaches(file, rerun):
-    assert rerun[file] == CHANGES[file]
+    statement = "\nfrom ", "\npass\nfrom "
+    assert rerun_by("methods/gsgp.py", "\nfrom ", "\n# A remark.\nfrom ") == []
+    assert rerun_by("methods/gsgp.py", "Parameters\n", "Settings\n") == []  # in a docstring
+    assert rerun_by("methods/gsgp.py", *statement) == ["gsgp"]
+    assert rerun_by("discover/multialign/estimator.py", *statement) == ["multi_align"]
+    edit("energy/costs.json", "{", "{ ")  # which is read along with the module that names it
+    assert "pareto" in rerun_by("energy/costs.py", "\nfrom ", "\n\nfrom ")
+    assert rerun_by("engine/forest.py", *statement) == names
+    # What a process has loaded is unknown if the file was edited while it ran.
+    assert rerun_by("methods/gsgp.py", "remark", "note", at=time.time()) == ["gsgp"]
 
 
 PART_OF_ANOTHER = {"stgp_scaled", "lexicase", "nested_align"}  # which calls all that they do
@@ -231,32 +226,26 @@ PART_OF_ANOTHER = {"stgp_scaled", "lexicase", "nested_align"}  # which calls all
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", [name for name in METHODS if name not in PART_OF_ANOTHER])
-def test_every_function_that_a_run_calls_is_in_its_digest(name, monkeypatch):
+def test_every_file_that_a_run_uses_is_in_its_key(name, monkeypatch):
+    """An import inside one of gpcore's functions is not followed, so no run may rely on one."""
     method, hashed, called = estimator(name), set(), set()
     small = {"generations": 2, "switch_at": 1, "n_members": 10, "evaluations": 60}
     small |= {"population_size": 20} | ({"generations": 1} if name == "multi_align" else {})
     method.set_params(**{k: v for k, v in small.items() if method.get_params().get(k) is not None})
     X, y = gpcore.datasets.load("slump")
     data = Data("slump", X.iloc[:41, :2].assign(kind=["a", "b"] * 20 + [None]), y[:41])
-    reads = digests._reads
-    monkeypatch.setattr(digests, "_reads", lambda c: hashed.update(digests._nested(c)) or reads(c))
-    monkeypatch.setattr(digests, "_lasting", {})
-    before = code_digest(holdout_run, type(method))
+    syntax = code_digest._syntax
+    monkeypatch.setattr(code_digest, "_syntax", lambda f, t: hashed.add(f) or syntax(f, t))
+    before = key_of(method)
     holdout_run(method, data, 0, 0.3)  # compiling is no part of a run
-    sys.setprofile(lambda frame, event, _: called.add(frame.f_code))
+    sys.setprofile(lambda frame, event, _: called.add(frame.f_code.co_filename))
     try:
         holdout_run(method, data, 0, 0.3)
     finally:
         sys.setprofile(None)
-    digests._lasting.clear()
-    assert code_digest(holdout_run, type(method)) == before  # it holds no cache that a run fills
-    # A kernel shows up under a stand-in for its code, so they are matched by file and name.
-    hashed, called = ({(c.co_filename, c.co_name) for c in codes} for codes in (hashed, called))
-    ours = {(file, function) for file, function in called if file.startswith(str(PACKAGE))}
-    assert len(ours) > 40
-    # Python and libraries call these. They refuse a run, name a type, or import pandas.
-    harmless = {"_known_operators", "_type_of_pointer", "_constructor", "__getattr__"}
-    assert {function for _, function in ours - hashed} <= harmless
+    assert key_of(method) == before
+    ours = {Path(file) for file in called if file.startswith(str(PACKAGE))}
+    assert len(ours) > 10 and ours <= hashed
 
 
 @pytest.mark.parametrize("spelt", [str, lambda path: path])
@@ -297,14 +286,14 @@ class Mine(gpcore.StandardGP):
 
 def test_a_function_that_is_looked_up_by_its_name_counts(imported):
     source = "def a(): return 1\ndef run(name): return globals()[name]()"
-    assert code_digest(imported(source).run) != code_digest(imported(source.replace("1", "2")).run)
+    assert as_json(imported(source).run) != as_json(imported(source.replace("1", "2")).run)
 
 
 def test_code_that_was_edited_after_its_import_is_not_stored_as_the_new_code(imported):
     old, new = (f"def run():\n    return {number}\n" for number in (1, 20))
     loaded = imported(old)
     Path(loaded.__file__).write_text(new)
-    assert code_digest(loaded.run) != code_digest(imported(new).run)
+    assert as_json(loaded.run) != as_json(imported(new).run)
 
 
 def test_a_task_follows_what_a_notebook_changes_between_two_calls():
@@ -316,13 +305,3 @@ def test_a_task_follows_what_a_notebook_changes_between_two_calls():
         task = task or Task(namespace["run"], {})
         seen.append(task.key)
     assert seen[0] == seen[1] and len(set(seen)) == 3
-
-
-def test_a_notebook_gets_the_keys_that_a_terminal_does(monkeypatch):
-    """ParetoGP's meter prints to `sys.stderr`, which Jupyter replaces."""
-    found = set()
-    for stream in (sys.__stderr__, io.StringIO()):
-        monkeypatch.setattr(sys, "stderr", stream)
-        digests._lasting.clear()
-        found.add(code_digest(gpcore.ParetoGP))
-    assert len(found) == 1

@@ -1,13 +1,11 @@
 """Runs on a dask.distributed cluster. Workers share no disk: results come back to be stored."""
 
 import logging
-import platform
 import sys
 from collections.abc import Collection, Generator, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import cache
-from importlib.metadata import version
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -15,7 +13,7 @@ import cloudpickle
 
 from gpcore.errors import InputError, RunError
 from gpcore.fingerprint import package_fingerprint
-from gpcore.study.task import Data, Result, Task, libraries, perform
+from gpcore.study.task import Data, Result, Task, perform, versions
 
 _CONNECT_SECONDS = 5  # seconds to wait for the scheduler's answer
 _POLL_SECONDS = 1.0  # seconds without a result, after which we ask whether any worker is left
@@ -23,17 +21,8 @@ _POLL_SECONDS = 1.0  # seconds without a result, after which we ask whether any 
 
 @cache
 def identity() -> dict[str, str]:
-    """What must be the same on every worker for its results to count as ours.
-
-    Code and tables travel as pickles, which only the same pandas and minor version of Python
-    are sure to read.
-    """
-    return {
-        "gpcore source": package_fingerprint(),
-        "Python": ".".join(platform.python_version_tuple()[:2]),
-        **{name: version(name) for name in ("pandas", "scipy")},
-        **libraries(),
-    }
+    """What must be the same on every worker for its results to count as ours."""
+    return {"gpcore source": package_fingerprint(), **versions()}
 
 
 @contextmanager

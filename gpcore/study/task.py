@@ -1,13 +1,11 @@
 """A run as a pure function of its code, its data and its arguments."""
 
-import dataclasses
-import hashlib
 import json
-import os
+import platform
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -19,7 +17,7 @@ from gpcore import datasets
 from gpcore.errors import DataWarning, InputError, SearchWarning, unknown
 from gpcore.files import bundled
 from gpcore.search.interrupts import interruptible
-from gpcore.study.code_digest import code_digest, contents
+from gpcore.study.code_digest import as_json, hashed
 
 Result = dict[str, Any]  # anything that JSON can hold
 _EXAMPLE = "your_table.csv"  # simulated, and found from any folder
@@ -37,7 +35,7 @@ class Data:
     def digest(self) -> str:
         layout = repr([list(self.X.columns), list(map(str, self.X.dtypes))]).encode()
         cells = (pd.util.hash_pandas_object(part).to_numpy().tobytes() for part in (self.X, self.y))
-        return hashlib.sha256(layout + b"".join(cells)).hexdigest()
+        return hashed(layout + b"".join(cells))
 
 
 def load_data(source: str, target: str | None = None) -> Data:
@@ -77,61 +75,32 @@ class Task:
 
 
 def key_of(description: str) -> str:
-    return hashlib.sha256(description.encode()).hexdigest()
+    return hashed(description.encode())
 
 
-def descriptions(tasks: Iterable[Task]) -> list[str]:
+def descriptions(tasks: Sequence[Task]) -> list[str]:
     """For each task, everything that its result depends on at this moment, as JSON."""
-    # Tasks share most of their arguments, so each object is described once. It is kept beside its
-    # description, so that no other object can take its id.
-    described: dict[int, tuple[Any, Any, list[Any]]] = {}
-    digests: dict[tuple[int, ...], str] = {}
-    texts = []
-    for task in tasks:
-        facts, code = {}, [task.function]
-        for name, value in sorted(task.arguments.items()):
-            if id(value) not in described:
-                own_code: list[Any] = []
-                described[id(value)] = value, _as_json(value, own_code), own_code
-            _, facts[name], own_code = described[id(value)]
-            code += own_code
-        described.setdefault(id(task.function), (task.function, "code", [task.function]))
-        if (ids := tuple(map(id, code))) not in digests:
-            digests[ids] = code_digest(*code)
-        texts.append(json.dumps({"arguments": facts, "code": digests[ids], "with": libraries()}))
-    return texts
-
-
-def _as_json(value: Any, code: list[Any]) -> Any:
-    """What JSON cannot hold, such as a function, is added to `code` to be hashed."""
-    if isinstance(value, str | os.PathLike):
-        # A file counts by what it holds, wherever it lies. But a bare word, such as "median", may
-        # be a choice that only happens to be a file's name.
-        text, digest = os.fspath(value), contents(value)
-        return {"file": digest, "word": text if text.isidentifier() else None} if digest else text
-    if isinstance(value, int | float | None):
-        return value
-    if isinstance(value, Data):
-        return value.digest
-    if isinstance(value, dict):
-        return {repr(name): _as_json(value[name], code) for name in sorted(value, key=repr)}
-    if isinstance(value, list | tuple):
-        return [_as_json(item, code) for item in value]
-    if isinstance(value, partial):
-        return _as_json([value.func, value.args, value.keywords], code)
-    if hasattr(value, "get_params") and not isinstance(value, type):
-        return _as_json([type(value), value.get_params(deep=False)], code)
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        fields = [getattr(value, part.name) for part in dataclasses.fields(value)]
-        return _as_json([type(value), fields], code)
-    code.append(value)
-    return "code"
+    # Tasks share their functions and most arguments, so each object is described only once.
+    values = {id(v): v for task in tasks for v in (task.function, *task.arguments.values())}
+    found = {i: v.digest if isinstance(v, Data) else as_json(v) for i, v in values.items()}
+    return [
+        json.dumps(
+            {
+                "function": found[id(task.function)],
+                "arguments": {name: found[id(v)] for name, v in sorted(task.arguments.items())},
+                "versions": versions(),
+            }
+        )
+        for task in tasks
+    ]
 
 
 @cache
-def libraries() -> dict[str, str]:
-    """The versions of the libraries that can change any run's result."""
-    return {name: version(name) for name in ("numba", "numpy", "scikit-learn")}
+def versions() -> dict[str, str]:
+    """Of Python, and of the libraries that can change any run's result."""
+    libraries = "numba", "numpy", "pandas", "scikit-learn", "scipy"
+    python = ".".join(platform.python_version_tuple()[:2])
+    return {"Python": python} | {name: version(name) for name in libraries}
 
 
 def perform(function: Callable[..., Result], arguments: Mapping[str, Any]) -> Result:
