@@ -15,10 +15,10 @@ import without_kernels
 import gpcore
 from gpcore import files
 from gpcore.cli import main
+from gpcore.commands.reproduce import home_of
 from gpcore.errors import InputError
 from gpcore.studies.alignment.study import Alignment
 from gpcore.studies.similarity.study import Similarity
-from gpcore.study.base import home_of
 from gpcore.study.design import Design
 from gpcore.study.report import Report
 from gpcore.study.runner import sent_with_the_runs

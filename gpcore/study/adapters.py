@@ -53,7 +53,7 @@ def _cpu_time() -> float:
     return time.process_time() + times.children_user + times.children_system
 
 
-class Expression(NamedTuple):
+class Infix(NamedTuple):
     """A formula as text, and its nodes: each operator, variable and constant counts as one."""
 
     text: str
@@ -86,10 +86,10 @@ class Adapter:
         self.estimator.fit(X, y, **groups)
         yield {}
 
-    def expression(self, names: Sequence[str]) -> Expression | None:
+    def expression(self, names: Sequence[str]) -> Infix | None:
         """The fitted formula, with these names for the columns."""
         model = getattr(self.estimator, "model_", None)
-        return Expression(str(model), model.size) if isinstance(model, Model) else None
+        return Infix(str(model), model.size) if isinstance(model, Model) else None
 
 
 class Operon(Adapter):
@@ -131,15 +131,15 @@ class Operon(Adapter):
         generation = self.estimator.stats_["generations"]
         yield {"generation": generation, "evaluations": _evaluations_of(self.estimator)}
 
-    def expression(self, names: Sequence[str]) -> Expression:
+    def expression(self, names: Sequence[str]) -> Infix:
         by_hash = dict(zip(self.estimator.variables_, names, strict=True))
         ours = {theirs: name for name, theirs in self._RENAMED}
         ours |= {symbol: name for name, symbol in _SYMBOLS.items()}
-        stack: list[Expression] = []
+        stack: list[Infix] = []
         for node in self.estimator.model_.Nodes:  # in postfix, with the first operand last
             operands = [stack.pop() for _ in range(node.Arity)]
             if node.IsVariable:
-                variable = Expression(by_hash[node.HashValue])
+                variable = Infix(by_hash[node.HashValue])
                 weighted = _operation("mul", _constant(np.float32(node.Value)), variable)
                 stack.append(variable if node.Value == 1 else weighted)
             elif node.IsConstant:
@@ -186,11 +186,11 @@ class Gplearn(Adapter):
         finally:
             search.set_params(warm_start=given["warm_start"])
 
-    def expression(self, names: Sequence[str]) -> Expression:
-        stack: list[Expression] = []
+    def expression(self, names: Sequence[str]) -> Infix:
+        stack: list[Infix] = []
         for node in reversed(self.estimator._program.program):  # which is in prefix
             if isinstance(node, int | np.integer):
-                stack.append(Expression(names[int(node)]))
+                stack.append(Infix(names[int(node)]))
             elif isinstance(node, float):
                 stack.append(_constant(node))
             elif node.name == "inv":
@@ -221,12 +221,12 @@ def _translated(operators: Sequence[str], theirs: dict[str, str]) -> list[str]:
     return [theirs[name] for name in names] if set(names) <= theirs.keys() else []
 
 
-def _constant(value: Any) -> Expression:
-    return Expression(f"({value!s})" if value < 0 else str(value))
+def _constant(value: Any) -> Infix:
+    return Infix(f"({value!s})" if value < 0 else str(value))
 
 
-def _operation(operator: str, *operands: Expression) -> Expression:
+def _operation(operator: str, *operands: Infix) -> Infix:
     texts, size = [operand.text for operand in operands], sum(part.size for part in operands)
     if operator in _SYMBOLS and len(operands) > 1:
-        return Expression(f"({f' {_SYMBOLS[operator]} '.join(texts)})", size + len(operands) - 1)
-    return Expression(f"{operator}({', '.join(texts)})", size + 1)
+        return Infix(f"({f' {_SYMBOLS[operator]} '.join(texts)})", size + len(operands) - 1)
+    return Infix(f"{operator}({', '.join(texts)})", size + 1)

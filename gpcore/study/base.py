@@ -1,11 +1,10 @@
-"""What a study is (parameters, the runs that they call for, and a report), and where it lives."""
+"""What a study is: parameters, the runs that they call for, and a report."""
 
 import ast
 import sys
-from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
-from contextlib import chdir, contextmanager
+from collections.abc import Mapping, MutableMapping, Sequence
 from functools import cached_property
-from importlib import import_module, invalidate_caches
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any, ClassVar, Generic, Self, TypeVar
@@ -15,12 +14,11 @@ import pandas as pd
 from gpcore.errors import InputError, NotTested, unknown
 from gpcore.files import bundled
 from gpcore.study.design import Cell, Design
-from gpcore.study.parameters import Parameters, as_meant, read_parameter_file
+from gpcore.study.parameters import Parameters, read_parameter_file
 from gpcore.study.report import Report
-from gpcore.study.runner import STUDY_FILE, modules_of, run
+from gpcore.study.runner import run
 from gpcore.study.task import Result, Task
 from gpcore.study.workspace import Workspace
-from gpcore.validation import annotations
 
 P = TypeVar("P", bound=Parameters)
 
@@ -65,6 +63,11 @@ class Study(Generic[P]):
             values = study.parameters.as_dict(everything=True)
             namespace.update({n: values[n] for n in names if isinstance(namespace[n], str)})
         return study
+
+    @property
+    def at_defaults(self) -> bool:
+        """Whether the parameters are the published ones, for which notebooks assert their prose."""
+        return bool(self.parameters.as_dict() == self.parameter_type().as_dict())
 
     def tasks(self) -> list[Task]:
         """Every run that the notebooks will ask for. Listing them checks the data and the names."""
@@ -130,111 +133,13 @@ def study_type(name: str) -> type[Study[Any]]:
     if name not in study_names():
         raise unknown("study", name, study_names())
     module = import_module(f"gpcore.studies.{name}.study")
-    for found in _studies_in(module):
+    for found in studies_in(module):
         if found.name == name:
             return found
     raise InputError(f"notebooks/{name}/study.py defines no Study whose name is {name!r}.")
 
 
-def _studies_in(module: ModuleType) -> list[type[Study[Any]]]:
+def studies_in(module: ModuleType) -> list[type[Study[Any]]]:
     """The subclasses of `Study` that a module defines, and does not merely import."""
     classes = (item for item in vars(module).values() if isinstance(item, type))
     return [c for c in classes if issubclass(c, Study) and c.__module__ == module.__name__]
-
-
-class Home:
-    """Where a bundled study lives. It runs in the folder from which the command is given."""
-
-    def __init__(self, kind: type[Study[Any]]) -> None:
-        self.kind = kind
-        self.folder = bundled("notebooks", kind.name)
-
-    @contextmanager
-    def entered(self) -> Iterator[None]:
-        """The working folder and the import path in which the study is planned and run."""
-        yield
-
-    def parameters(self, quick: bool) -> dict[str, Any]:
-        scale = bundled("params", "quick" if quick else "", f"{self.kind.name}.yaml")
-        return read_parameter_file(scale)
-
-    def as_seen_inside(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """The command line's parameters, with any path leading to the same file once entered."""
-        return dict(given)
-
-    def notebooks(self) -> list[Path]:
-        return sorted(path for path in self.folder.glob("*.ipynb") if path.name[0] != ".")
-
-
-class OwnHome(Home):
-    """Where a user's study lives. It runs in that folder, as its notebooks do in Jupyter."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder.resolve()
-        self._modules: dict[str, ModuleType] = {}
-        with self.entered():
-            found = _studies_in(import_module(Path(STUDY_FILE).stem))
-        if len(found) != 1 or not hasattr(found[0], "parameter_type"):
-            raise InputError(
-                f"{folder / STUDY_FILE} must define one subclass of Study, with a parameter_type. "
-                "`gpcore new` writes an example."
-            )
-        self.kind = found[0]
-
-    @contextmanager
-    def entered(self) -> Iterator[None]:
-        """Every such folder has a module called `study`, so each is forgotten on leaving."""
-        sys.path.insert(0, str(self.folder))
-        sys.modules.update(self._modules)
-        invalidate_caches()
-        try:
-            with chdir(self.folder):
-                yield
-        finally:
-            sys.path.remove(str(self.folder))
-            self._modules = {name: sys.modules.pop(name) for name in modules_of(self.folder)}
-
-    def parameters(self, quick: bool) -> dict[str, Any]:
-        """The quick ones are changes to the full ones."""
-        full, changes = (self.folder / "params" / f"{name}.yaml" for name in ("full", "quick"))
-        return self.kind.parameter_type.overridden(
-            read_parameter_file(full), read_parameter_file(changes) if quick else {}
-        )
-
-    def as_seen_inside(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        kinds = annotations(self.kind.parameter_type)
-        meant = {n: as_meant(n, v, kinds[n]) if n in kinds else v for n, v in given.items()}
-        return with_paths(meant, self._from_inside)
-
-    def _from_inside(self, file: Path) -> Path:
-        if not file.is_file():
-            return file
-        file = file.absolute()
-        return file.relative_to(self.folder) if file.is_relative_to(self.folder) else file
-
-
-def with_paths(value: Any, locate: Callable[[Path], Path]) -> Any:
-    """Parameters in which each text that looks like a file's name has gone through `locate`."""
-    if isinstance(value, dict):
-        return {name: with_paths(item, locate) for name, item in value.items()}
-    if isinstance(value, list):
-        return [with_paths(item, locate) for item in value]
-    if isinstance(value, str) and len(value) < 250 and (file := Path(value)).suffix:
-        return value if locate(file) == file else str(locate(file))
-    return value
-
-
-def home_of(study: str) -> Home:
-    """A bundled study's name comes first. A folder of that name is reached as `./name`."""
-    if study in study_names():
-        return Home(study_type(study))
-    folder = Path(study)
-    if (folder / STUDY_FILE).is_file():
-        if folder.resolve().parent == bundled("notebooks").resolve():
-            return Home(study_type(folder.resolve().name))
-        return OwnHome(folder)
-    if folder.exists() or folder.name != study:
-        raise InputError(
-            f"{study} is not a folder with a {STUDY_FILE}. `gpcore new FOLDER` writes one."
-        )
-    raise unknown("study", study, study_names())

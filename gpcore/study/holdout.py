@@ -9,7 +9,6 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -31,6 +30,7 @@ from gpcore.study.task import Data, Result, Task, perform
 
 _LONGEST_FORMULA = 200  # nodes; a longer one is not stored as text
 _QUICK = 1.0  # CPU seconds within which a model is fitted again, and not stored
+_warm_methods: set[Any] = set()  # those whose kernels this process has loaded
 
 
 @dataclass(frozen=True)
@@ -201,9 +201,13 @@ class Run:
             return self._evolve(budget, n_steps)
         # joblib is made to use threads, since the CPU time of its processes cannot be read.
         with parallel_config(backend="threading"):
-            if isinstance(self.estimator, Estimator):
-                return self._fit_by_column_names()
-            return self._fit_on_arrays(adapter_for(self.estimator), budget, n_steps)
+            if not isinstance(self.estimator, Estimator):
+                return self._fit_on_arrays(adapter_for(self.estimator), budget, n_steps)
+            X, _, y, _ = self.parts
+            with (watch := Stopwatch()).running():  # one of ours with no search, such as `Formula`
+                self.estimator.fit(X, y, **self._groups)
+        self.model = self.estimator.model_
+        return {"seconds": watch.seconds, **_size_and_formula(self.estimator.model_)}
 
     def scores(self) -> Result:
         X_train, X_test, y_train, y_test = self.parts
@@ -231,7 +235,8 @@ class Run:
                     model = generation.model
                     if model.schema is not schema and model.schema != schema:
                         schema, columns, scored = model.schema, model.schema.encode(X_test), None
-                    formula = model.tree.codes.tobytes(), model.tree.constants.tobytes()
+                    formula = [part.tobytes() for part in (*model.forest, model.weights)]
+                    formula += [model.intercept, model.bounds]
                     if formula != scored:  # the best model often stays for many generations
                         scored, size = formula, model.size
                         error = rmse(evaluate(model.tree, columns)[0], target)
@@ -254,20 +259,12 @@ class Run:
         """Run two generations off the clock, or a process's first run pays for loading kernels."""
         settings = self.estimator.get_params(deep=False)
         choices = tuple(value for value in settings.values() if isinstance(value, str | bool))
-        if (kind := (type(self.estimator).__qualname__, choices)) not in _warm_methods():
+        if (kind := (type(self.estimator).__qualname__, choices)) not in _warm_methods:
             X, _, y, _ = self.parts
             steps = clone(self.estimator).evolve(X, y, **self._groups)
             with closing(steps):
                 list(islice(steps, 2))
-            _warm_methods().add(kind)
-
-    def _fit_by_column_names(self) -> Result:
-        """For an estimator of ours that runs no search, such as `Formula`."""
-        X, _, y, _ = self.parts
-        with (watch := Stopwatch()).running():
-            self.estimator.fit(X, y, **self._groups)
-        self.model = self.estimator.model_
-        return {"seconds": watch.seconds, **_size_and_formula(self.estimator.model_)}
+            _warm_methods.add(kind)
 
     def _fit_on_arrays(self, adapter: Adapter, budget: Budget, n_steps: int | None) -> Result:
         X_train, X_test, y_train, y_test = self.parts
@@ -320,12 +317,6 @@ class Run:
                 self.model = model
         is_short = expression.size <= _LONGEST_FORMULA
         return {"size": expression.size, "formula": text if is_short else None}
-
-
-@cache
-def _warm_methods() -> set[Any]:
-    """Those that this process has run. As a global, its contents would enter the store's keys."""
-    return set()
 
 
 def _numbers(schema: Schema, X: Any) -> Any:

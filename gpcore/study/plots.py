@@ -28,28 +28,28 @@ PALETTE = [
     "#882255",
     "#44AA99",
 ]
-_METHODS = {
-    "stgp": ("Standard GP", PALETTE[0]),
-    "gsgp": ("GSGP", PALETTE[1]),
-    "align": ("Align", PALETTE[2]),
-    "nested_align": ("Nested_Align", PALETTE[4]),
-    "nested_align_50": ("Nested_Align_50", PALETTE[3]),
-    "esagp1": ("ESAGP-1", PALETTE[5]),
-    "esagp2": ("ESAGP-2", PALETTE[6]),
-    "pogp": ("POGP", PALETTE[7]),
-    "nested_align_0": ("Nested_Align_0", "#661100"),
-    "stgp_scaled": ("Standard GP, scaled", "#117733"),
-    "lexicase": ("ε-lexicase", "#6699CC"),
-    "lexicase_scaled": ("ε-lexicase, scaled", "#994455"),
-    "pareto": ("ParetoGP", "#AA4499"),
-    "multi_align": ("MultiAlign", PALETTE[8]),
-    "ensemble": ("PrunedEnsemble", PALETTE[9]),
-    "slim": ("SLIM", "#CC6677"),
-    "pyoperon": ("pyoperon", "#997700"),
-    "gplearn": ("gplearn", "#004488"),
-    "mean": ("Mean predictor", "#000000"),
-    "ridge": ("Ridge", "#555555"),
-    "forest": ("Random forest", "#888888"),
+_METHODS = {  # a label, a colour, and a marker unless any will do
+    "stgp": ("Standard GP", PALETTE[0], "o"),
+    "gsgp": ("GSGP", PALETTE[1], "s"),
+    "align": ("Align", PALETTE[2], "D"),
+    "nested_align": ("Nested_Align", PALETTE[4], "X"),
+    "nested_align_50": ("Nested_Align_50", PALETTE[3], "p"),
+    "esagp1": ("ESAGP-1", PALETTE[5], "o"),
+    "esagp2": ("ESAGP-2", PALETTE[6], "P"),
+    "pogp": ("POGP", PALETTE[7], ""),
+    "nested_align_0": ("Nested_Align_0", "#661100", ""),
+    "stgp_scaled": ("Standard GP, scaled", "#117733", ""),
+    "lexicase": ("ε-lexicase", "#6699CC", ""),
+    "lexicase_scaled": ("ε-lexicase, scaled", "#994455", ""),
+    "pareto": ("ParetoGP", "#AA4499", ""),
+    "multi_align": ("MultiAlign", PALETTE[8], "*"),
+    "ensemble": ("PrunedEnsemble", PALETTE[9], "*"),
+    "slim": ("SLIM", "#CC6677", "P"),
+    "pyoperon": ("pyoperon", "#997700", "d"),
+    "gplearn": ("gplearn", "#004488", "p"),
+    "mean": ("Mean predictor", "#000000", ""),
+    "ridge": ("Ridge", "#555555", ""),
+    "forest": ("Random forest", "#888888", ""),
 }
 _SPARE = [PALETTE[i] for i in (2, 1, 6, 3, 5, 4, 0, 7, 8, 9)]  # neighbours differ the most
 DASHES = {"mean": "dotted", "ridge": "dashed", "forest": "dashdot"}
@@ -66,18 +66,20 @@ _STYLE: Any = {
 
 
 def label(method: str) -> str:
-    return (
-        _METHODS[method][0]
-        if method in _METHODS
-        else str(method).replace("nested_align", "Nested_Align")
-    )
+    if method in _METHODS:
+        return _METHODS[method][0]
+    return str(method).replace("nested_align", "Nested_Align")
 
 
 def colour(method: str) -> str:
     """The same for a method in every figure."""
-    return (
-        _METHODS[method][1] if method in _METHODS else PALETTE[6 + zlib.crc32(method.encode()) % 4]
-    )
+    if method in _METHODS:
+        return _METHODS[method][1]
+    return PALETTE[6 + zlib.crc32(method.encode()) % 4]
+
+
+def marker(method: str, default: str = "h") -> str:
+    return (method in _METHODS and _METHODS[method][2]) or default
 
 
 def colours(methods: Sequence[str]) -> dict[str, str]:

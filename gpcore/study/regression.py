@@ -1,6 +1,7 @@
 """Comparing regression methods over many splits of several tables."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -158,33 +159,24 @@ class ComparisonParameters(Parameters):
 
     def unreached(self) -> list[str]:
         """A sentence for each method that a setting of the study, or its budget, does not reach."""
-        methods = {k: v for k, v in self.contestants().items() if k not in BASELINES}
-        shared, defaults = self._shared(), type(self)
-        # Standard GP's settings are meant for every method. A special one, such as `delta_k`, is
-        # missed only if it reaches none.
+        methods, usual = {label: self.contestant(label) for label in self.methods}, type(self)
         general = StandardGP().get_params()
-        special = {n for name in defaults.methods for n in registry.estimator(name).get_params()}
-        meant = [
-            name
-            for name, value in shared.items()
-            if name in general
-            or (name in special and not any(takes(m, name, value) for m in methods.values()))
-        ]
-        changed = [
-            n for n in meant if described(shared[n]) != described(getattr(defaults, n, None))
-        ]
-        notes = []
-        for label, estimator in methods.items():
-            own, counterparts = self._definition(label), adapter_for(estimator).counterparts
-            # The study's usual methods are known to differ, so only a changed setting is news.
-            is_usual = own["method"] in defaults.methods
-            expected = [n for n in meant if n in changed or (n in general and not is_usual)]
-            overridden = [n for n in expected if own.keys() & {n, *counterparts(n, shared[n])}]
-            missed = [
-                n for n in expected if n not in overridden and not takes(estimator, n, shared[n])
-            ]
-            if missed:
-                notes.append(f"The study's {', '.join(missed)} will not reach {label}.")
+        special = {n for name in usual.methods for n in registry.estimator(name).get_params()}
+        missed = defaultdict(list)
+        for name, value in self._shared().items():
+            is_changed = described(value) != described(getattr(usual, name, None))
+            lacking = [label for label in methods if not takes(methods[label], name, value)]
+            # Standard GP's settings are meant for every method. A special one, such as `delta_k`,
+            # is missed only if it was changed and reaches none.
+            if name in general or (name in special and is_changed and lacking == list(methods)):
+                for label in lacking:
+                    own = self._definition(label)
+                    spellings = {name, *adapter_for(methods[label]).counterparts(name, value)}
+                    # The study's usual methods are known to differ, so only a change is news.
+                    is_news = is_changed or own["method"] not in usual.methods
+                    if is_news and spellings.isdisjoint(own):
+                        missed[label].append(name)
+        notes = [f"The study's {', '.join(missed[m])} will not reach {m}." for m in missed]
         return notes + self.budget.shortfalls(methods)
 
     def _definition(self, label: str) -> dict[str, Any]:
@@ -239,11 +231,6 @@ def _holdout_tasks(
 
 class ComparisonStudy(Study[P]):
     """A study whose main part compares its methods and baselines on its data sets."""
-
-    @property
-    def at_defaults(self) -> bool:
-        """Whether the parameters are the published ones, for which notebooks assert their prose."""
-        return bool(self.parameters.as_dict() == self.parameter_type().as_dict())
 
     @cached_property
     def tables(self) -> list[Data]:

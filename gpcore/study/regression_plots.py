@@ -21,6 +21,7 @@ from gpcore.study.plots import (
     legend_below,
     legend_label,
     literal,
+    marker,
     panels,
     quartiles,
 )
@@ -48,20 +49,6 @@ ALONG = {
 _SIZES = ("size", "mean_size")
 _MOST_POINTS = 1000  # of a curve
 Looks = Mapping[str, Mapping[str, Any]]  # by method, the properties of its line
-_MARKERS = {
-    "stgp": "o",
-    "gsgp": "s",
-    "esagp1": "o",
-    "esagp2": "P",
-    "align": "D",
-    "nested_align": "X",
-    "nested_align_50": "p",
-    "multi_align": "*",
-    "ensemble": "*",
-    "slim": "P",
-    "pyoperon": "d",
-    "gplearn": "p",
-}
 _DATASETS = {
     "bioavailability": ("Bioavailability", "%"),
     "toxicity": ("Toxicity", "mg/kg"),
@@ -85,10 +72,6 @@ def full_label(method: str) -> str:
     return f"{label(method)} (reconstruction)" if method in ("esagp1", "esagp2") else label(method)
 
 
-def marker(method: str) -> str:
-    return _MARKERS.get(method, "h")
-
-
 def looks(methods: Sequence[str], changes: Looks | None = None) -> dict[str, dict[str, Any]]:
     """A colour, marker, dash and label for each method, with no two methods alike."""
     markers, dashes, found = cycle("sDXh*Ppod"), ["-", "--", "-.", ":"], {}
@@ -97,7 +80,7 @@ def looks(methods: Sequence[str], changes: Looks | None = None) -> dict[str, dic
         repeats = list(shades.values())[:position].count(shade)
         found[method] = {
             "color": shade,
-            "marker": _MARKERS.get(method) or next(markers),
+            "marker": marker(method, "") or next(markers),
             "linestyle": DASHES.get(method, dashes[repeats % len(dashes)]),
             "markersize": 5,
             "label": full_label(method),

@@ -19,21 +19,13 @@ LEVEL = 0.05
 
 
 def pairwise(samples: Mapping[str, Any], paired: bool = False) -> pd.DataFrame:
-    """A row per pair of samples, with Bonferroni's correction over all the pairs."""
-    return compared(samples, list(combinations(samples, 2)), paired)
+    """Wilcoxon's rank-sum test, or his signed-rank test if `paired`, for each pair of samples.
 
-
-def compared(
-    samples: Mapping[str, Any], pairs: list[tuple[str, str]], paired: bool
-) -> pd.DataFrame:
-    """Wilcoxon's rank-sum test, or his signed-rank test if `paired`, for each of these pairs.
-
-    `a12` is Vargha and Delaney's effect size: the chance that `first` gives the lower value.
+    `p_corrected` is Bonferroni's, over all the pairs. `a12` is Vargha and Delaney's effect size:
+    the chance that `first` gives the lower value.
     """
-    from statsmodels.stats.multitest import multipletests  # slow to import, and seldom needed
-
     rows = []
-    for first, second in pairs:
+    for first, second in combinations(samples, 2):
         a, b = (
             np.nan_to_num(np.asarray(samples[n], float), nan=1e300, posinf=1e300)
             for n in (first, second)
@@ -42,15 +34,13 @@ def compared(
         p = 1.0 if np.array_equal(a, b) else (stats.wilcoxon(a, b) if paired else rank_sum).pvalue
         rows.append((first, second, float(p), rank_sum.statistic / (len(a) * len(b))))
     tests = pd.DataFrame(rows, columns=["first", "second", "p", "a12"])
-    tests.insert(
-        3, "p_corrected", multipletests(tests["p"], method="bonferroni")[1] if rows else []
-    )
+    tests.insert(3, "p_corrected", np.minimum(tests["p"] * len(tests), 1.0))
     tests.insert(4, "significant", tests["p_corrected"] < LEVEL)
     return tests
 
 
 def too_few_runs(n_runs: int, n_tests: int, paired: bool) -> str:
-    """A sentence if no result of so few runs could be significant in `compared`, and else ""."""
+    """A sentence if no result of so few runs could be significant in `pairwise`, and else ""."""
 
     def least_p(n: int) -> float:
         """The chance of the most extreme outcome, in either direction, after the correction."""

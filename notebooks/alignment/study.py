@@ -102,7 +102,6 @@ class AlignmentParameters(NestedSettings, EsagpSettings, ComparisonParameters):
 
 
 class Alignment(ComparisonStudy[AlignmentParameters]):
-    name = "alignment"
     is_replication = True
     parameter_type = AlignmentParameters
 

@@ -16,10 +16,11 @@ from gpcore.study.plots import (
     label,
     legend_below,
     literal,
+    marker,
     panels,
     plain_log_scale,
 )
-from gpcore.study.regression_plots import axis_label, frame, full_label, marker, title
+from gpcore.study.regression_plots import axis_label, frame, full_label, title
 
 from ..similarity import paper
 from ..similarity.plots import quartile_bars

@@ -139,7 +139,6 @@ class RobustnessParameters(Parameters):
 
 
 class Robustness(Study[RobustnessParameters]):
-    name = "robustness"
     parameter_type = RobustnessParameters
 
     def tasks(self) -> list[Task]:
@@ -149,11 +148,6 @@ class Robustness(Study[RobustnessParameters]):
         groups += [self._choice_tasks(SINGLE_CHOICES[name]) for name in given.choices]
         groups += [self._choice_tasks({}), self._control_tasks(), self._stall_tasks()]
         return [task for group in groups for task in group]
-
-    @property
-    def at_defaults(self) -> bool:
-        """Whether this is the study that the notebooks' prose describes, so that they check it."""
-        return self.parameters.as_dict() == RobustnessParameters().as_dict()
 
     @cached_property
     def factorial(self) -> Design:

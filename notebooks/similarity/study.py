@@ -103,7 +103,6 @@ class SimilarityParameters(ParetoSettings, Parameters):
 
 
 class Similarity(Study[SimilarityParameters]):
-    name = "similarity"
     is_replication = True
     parameter_type = SimilarityParameters
 
