@@ -189,6 +189,7 @@ def test_stopped_notebooks_leave_no_kernel_and_a_rerun_finishes(home, adopting, 
         without_kernels.write(home / name, "", wait)
     program = (
         "from pathlib import Path; from gpcore import cli, files, fingerprint; "
+        "from gpcore.study import code_digest; "
         "files.PACKAGE = Path.cwd(); cli.main()"
     )
     hold.touch()

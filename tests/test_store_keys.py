@@ -289,6 +289,12 @@ def test_a_function_that_is_looked_up_by_its_name_counts(imported):
     assert as_json(imported(source).run) != as_json(imported(source.replace("1", "2")).run)
 
 
+def test_the_end_of_a_long_chain_of_calls_counts(imported):
+    chain = "".join(f"def f{n}(): return f{n + 1}()\n" for n in range(500))
+    first, second = (imported(f"{chain}def f500(): return {n}").f0 for n in (1, 2))
+    assert as_json(first) != as_json(second)
+
+
 def test_code_that_was_edited_after_its_import_is_not_stored_as_the_new_code(imported):
     old, new = (f"def run():\n    return {number}\n" for number in (1, 20))
     loaded = imported(old)

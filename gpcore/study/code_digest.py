@@ -30,11 +30,19 @@ from gpcore.engine.numba_internals.calls import python_source_of
 from gpcore.files import PACKAGE, bundled
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+Code = FunctionType | type | ModuleType
 
 
-def as_json(value: Any, seen: dict[int, Any] | None = None) -> Any:
-    """Nested lists that differ for any two values that could make a run differ."""
-    seen = {} if seen is None else seen
+def as_json(value: Any) -> Any:
+    """A description that differs for any two values that could make a run differ."""
+    code: list[Code] = []
+    described = _described(value, code)
+    definitions = [_described(_definition(item), code) for item in code]  # which grows meanwhile
+    return {"value": described, "code": hashed(definitions)} if code else described
+
+
+def _described(value: Any, code: list[Code], holders: tuple[int, ...] = ()) -> Any:
+    """Nested lists, in which a function, a class or a module is only its place in `code`."""
     if isinstance(value, str | os.PathLike):
         # A file counts by what it holds, wherever it lies. But a bare word, such as "median", may
         # be a choice that only happens to be a file's name.
@@ -44,15 +52,13 @@ def as_json(value: Any, seen: dict[int, Any] | None = None) -> Any:
         return value
     if isinstance(value, bytes | complex):
         return hashed(value)
-    if id(value) in seen:  # it holds itself, or it is code that was met before
-        return {"same as": list(seen).index(id(value))}
-    seen[id(value)] = value
-    if isinstance(value, FunctionType | type | ModuleType):
-        name = getattr(value, "__qualname__", None)
-        return {"name": name, "code": hashed(as_json(_definition(value), seen))}
-    found = [as_json(part, seen) for part in _parts(value)]
-    del seen[id(value)]
-    return found
+    if isinstance(value, Code):
+        if value not in code:
+            code.append(value)
+        return {"code": code.index(value), "name": getattr(value, "__qualname__", None)}
+    if id(value) in holders:  # it holds itself
+        return {"holder": holders.index(id(value))}
+    return [_described(part, code, (*holders, id(value))) for part in _parts(value)]
 
 
 def contents(path: str | os.PathLike[str]) -> str | None:
@@ -97,7 +103,7 @@ def _parts(value: Any) -> Any:
     return [list(part) if isinstance(part, Iterator) else part for part in pickled]
 
 
-def _definition(item: FunctionType | type | ModuleType) -> list[Any]:
+def _definition(item: Code) -> list[Any]:
     """What a function, a class or a module is made of."""
     if isinstance(item, ModuleType):
         if _owner(item.__name__) != "user":
