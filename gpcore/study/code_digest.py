@@ -187,8 +187,11 @@ def _syntax(file: Path, modified: float) -> tuple[str, list[Path]]:
     for node in tree.body:
         if isinstance(node, ast.Import):
             imported += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            imported += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            imported += [
+                node.module or "",
+                *(f"{node.module}.{alias.name}" for alias in node.names),
+            ]
     stems = [PACKAGE.parent.joinpath(*n.split(".")) for n in imported if n.startswith("gpcore")]
     files = [f for s in stems for f in (s.with_suffix(".py"), s / "__init__.py") if f.is_file()]
     libraries = {_version(name.partition(".")[0]) for name in imported}
