@@ -188,20 +188,15 @@ def _syntax(file: Path, modified: float) -> tuple[str, list[Path]]:
         if isinstance(node, ast.Import):
             imported += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and node.module:
-            imported += [
-                node.module or "",
-                *(f"{node.module}.{alias.name}" for alias in node.names),
-            ]
+            imported += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
     stems = [PACKAGE.parent.joinpath(*n.split(".")) for n in imported if n.startswith("gpcore")]
     files = [f for s in stems for f in (s.with_suffix(".py"), s / "__init__.py") if f.is_file()]
     libraries = {_version(name.partition(".")[0]) for name in imported}
-    data = [p for p in file.parent.iterdir() if p.suffix != ".py" and f'"{p.name}"' in source]
+    data = [contents(path) for path in sorted(file.parent.iterdir()) if f'"{path.name}"' in source]
     # If the file was edited after gpcore's import, this process may be running either version. Its
     # runs then get keys that no other process uses.
     process = _IMPORTED_AT < modified <= time.time() and (_IMPORTED_AT, modified)
-    return hashed(
-        [ast.dump(tree), sorted(libraries), [*map(contents, sorted(data))], process]
-    ), files
+    return hashed([ast.dump(tree), sorted(libraries), data, process]), files
 
 
 def _without_docstrings(node: Any) -> Any:
