@@ -84,12 +84,16 @@ def test_an_operator_without_a_spelling_is_refused_by_name(export, monkeypatch):
 
 
 @everywhere
-@pytest.mark.parametrize("name", CODES)
-def test_each_operator_with_its_protection(engine, name):
-    arity = OPERATORS[CODES[name]].arity
+@pytest.mark.parametrize("arity", [1, 2, 3])
+def test_each_operator_with_its_protection(engine, arity):
     values = [[-800, -2, -1, -0.3, 0, 0.5, 1, 101], [-3, -0.5, 0, 2], [-1, 0, 2.5]][arity - 1]
     table = pd.DataFrame(itertools.product(values, repeat=arity), columns=[*"abc"[:arity]])
-    agrees(engine, f"{name}({', '.join(table)})", table.astype(float))
+    calls = [f"{o.name}({', '.join(table)})" for o in OPERATORS.values() if o.arity == arity]
+    if engine is in_a_cell:  # its time is spent on the rows, and the others' on each model
+        for call in calls:
+            agrees(engine, call, table.astype(float))
+    else:
+        agrees(engine, cases(*calls), for_each_case(table.astype(float), len(calls)))
 
 
 @everywhere
@@ -167,7 +171,11 @@ def test_a_protection_in_excel_does_not_swallow_an_overflow():
     assert np.isnan(in_a_cell(model, pd.DataFrame({"x": [999.5]}))).all()
 
 
-@pytest.mark.parametrize("name", CODES)
+# An operator of each shape of spelling: infix, prefix, a call, a limit, and each kind of CASE.
+SHAPES = ["sub", "neg", "aq", "logistic", "div", "div_or_numerator", "max", "clip", "log", "pow"]
+
+
+@pytest.mark.parametrize("name", [*SHAPES, "erf"])
 def test_text_grows_in_step_with_depth_and_sqlite_parses_it(name):
     others = ["x + 1"] * (OPERATORS[CODES[name]].arity - 1)
     for operands in ["{}", *others], [*others, "1 - 2 * {}"]:
@@ -429,7 +437,7 @@ def classifier(classes):
 ROWS = pd.DataFrame({"x": [-900, -0.5, 0, 0.3, 1, 4 / 3, 900], "c": [*"vvvuuuu"]})
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@everywhere
 @pytest.mark.parametrize("classes", [(False, True), (7, -1, 2.5), tuple(ODD[:3])], ids=str)
 def test_a_classifier_gives_its_classes_and_their_probabilities(engine, classes):
     model = classifier(classes)

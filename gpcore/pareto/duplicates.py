@@ -9,15 +9,13 @@ non-dominated point. So three things happen between an optimiser and the objecti
 3. A formula that the optimiser drops cannot come back, so an archive keeps the front of all.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import types
-from numba.extending import overload_method
 from numpy.typing import NDArray
 
 from gpcore.engine.compiled import Codes, Floats, Ints, kernel, non_allocating
-from gpcore.engine.numba_internals.calls import without_copying
+from gpcore.engine.numba_internals.calls import as_method
 from gpcore.engine.operators import FIRST_OWN, FIRST_VARIABLE
 from gpcore.engine.reductions import flatnonzero
 from gpcore.engine.rng import Rng, mix_bits, randint, uniform
@@ -59,17 +57,8 @@ def distinct_objectives(tabu: TabuList, genes: Floats) -> Floats:
     return values
 
 
-_distinct_objectives = without_copying(distinct_objectives)
-
-
-@overload_method(types.NamedTuple, "evaluate")
-def _evaluate_in_kernel(tabu: Any, genes: Any) -> Any:
-    """In a kernel a tabu list stands for the problem, and this is its `problem.evaluate(genes)`."""
-
-    def evaluate(tabu: Any, genes: Any) -> Any:
-        return _distinct_objectives(tabu, genes)
-
-    return evaluate
+# In an optimiser's kernel a tabu list stands for the problem, and this is its `problem.evaluate`.
+as_method("evaluate", distinct_objectives)
 
 
 @kernel

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numba
 from llvmlite import binding, ir
 from numba.core import cgutils, serialize
-from numba.extending import intrinsic
+from numba.extending import intrinsic, overload_method
 
 
 class Callee(NamedTuple):
@@ -53,6 +53,18 @@ def without_copying(kernel: Any) -> Any:
         return compiled.signature.return_type(numba.types.StarArgTuple.from_types(types)), emit
 
     return intrinsic(typed)
+
+
+def as_method(name: str, kernel: Any) -> None:
+    """Let kernels write `record.name(argument)` for `kernel(record, argument)`."""
+    call = without_copying(kernel)
+
+    def method(record: Any, argument: Any) -> Any:
+        return call(record, argument)
+
+    @overload_method(numba.types.NamedTuple, name)
+    def _(record: Any, argument: Any) -> Any:
+        return method
 
 
 def link(callee: Callee) -> Any:
