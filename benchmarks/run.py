@@ -8,7 +8,6 @@ import sys
 
 import accuracy
 import business
-import features
 import limit
 import optimisers
 import scaling
@@ -19,7 +18,7 @@ from gpcore.errors import unknown
 
 
 def main(wanted):
-    modules = (speed, limit, scaling, features, accuracy, business, optimisers)
+    modules = (speed, limit, scaling, accuracy, business, optimisers)
     known = [part.__name__ for module in modules for part in module.PARTS]
     for name in set(wanted) - set(known):
         sys.exit(str(unknown("benchmark", name, known)))

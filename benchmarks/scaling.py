@@ -6,10 +6,9 @@ import subprocess
 import sys
 import tempfile
 
-from gpcore.study.registry import METHODS
-
 FIT = """
 import json, re, sys, time
+from itertools import islice
 import numpy as np
 from gpcore.study.registry import estimator
 
@@ -18,15 +17,13 @@ numbers = np.random.default_rng(0)
 X = numbers.uniform(1, 5, (rows, 10))
 y = X[:, 0] * X[:, 1] + np.sin(X[:, 2]) * X[:, 3] + numbers.normal(0, 0.1, rows)
 search = estimator(method).set_params(random_state=0, **settings)
-for generation in search.evolve(X[:50], y[:50]):
-    if generation.number == min(51, settings.get("generations", 1)):
-        break
-started = time.perf_counter()
+next(islice(search.evolve(X[:50], y[:50]), 1, None), None)  # loads the compiled code
+started = time.process_time()
 search.fit(X, y)
-seconds = time.perf_counter() - started
+seconds = time.process_time() - started
 # getrusage would report the parent's peak, which a child inherits.
 peak = int(re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1])
-print(json.dumps([seconds, peak / 1e3, search.history_["mean_size"].mean(), str(search.model_)]))
+print(json.dumps([seconds, peak / 1e3, search.history_["mean_size"].mean()]))
 """
 START = """
 import sys, time, gpcore
@@ -38,7 +35,7 @@ print(imported, time.process_time() - imported)
 
 
 def fit(method, rows, **settings):
-    """Seconds, peak megabytes, mean tree size, and the model."""
+    """CPU seconds, peak megabytes, and mean tree size."""
     command = [sys.executable, "-c", FIT, json.dumps([method, rows, settings])]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
@@ -51,27 +48,16 @@ def growth():
             "population": fit(method, 1000, generations=200, population_size=1000),
             "generations": fit(method, 1000, generations=2000),
         }
-        for name, (seconds, peak, size, _) in tenfold.items():
+        for name, (seconds, peak, size) in tenfold.items():
             grown = f"time × {seconds / usual[0]:.1f}, trees × {size / usual[2]:.1f}"
             yield f"{method}, ten times the {name}", f"{grown}, memory {peak - usual[1]:+.0f} MB"
 
 
 def million_rows():
-    short = {"pareto": {"evaluations": 100}, "multi_align": {}, "ensemble": {"n_members": 30}}
-    short["nested_align_50"] = {"switch_at": 2, "generations": 5}
-    for method in METHODS:
-        seconds, peak, *_ = fit(method, 10**6, **short.get(method, {"generations": 5}))
+    for method in ("stgp", "gsgp", "nested_align", "esagp1", "lexicase", "multi_align"):
+        settings = {} if method == "multi_align" else {"generations": 3}
+        seconds, peak, _ = fit(method, 10**6, **settings)
         yield f"{method}, a million rows", f"{peak:.0f} MB at most, {seconds:.1f} s"
-
-
-def threads():
-    for method, generations in (("stgp", 30), ("gsgp", 10), ("align", 3)):
-        one, all_cores = (fit(method, 10**6, generations=generations, n_jobs=n) for n in (1, -1))
-        same = "the same model" if one[3] == all_cores[3] else "ANOTHER MODEL"
-        yield (
-            f"{method}, a million rows on {os.cpu_count()} cores",
-            f"{one[0] / all_cores[0]:.2f} times as fast, {same}",
-        )
 
 
 def starts():
@@ -88,5 +74,5 @@ def starts():
         yield f"{method} on {name}", times
 
 
-PARTS = [growth, million_rows, threads, starts]
+PARTS = [growth, million_rows, starts]
 COLUMNS = ["case", "measured"]

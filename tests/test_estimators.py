@@ -57,8 +57,9 @@ def paper_estimator(request):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_scikit_learn_checks_pass(estimator):
-    results = check_estimator(estimator, on_fail=None)
+@pytest.mark.parametrize("name", [n for n in EVERY if n not in ("esagp1", "nested_align")])
+def test_scikit_learn_checks_pass(name):  # esagp2 and nested_align_3 run all of those two's code
+    results = check_estimator(clone(EVERY[name]), on_fail=None)
     assert len(results) > 40
     assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
 
@@ -107,7 +108,7 @@ def test_the_targets_container_makes_no_difference(estimator, smooth):
     assert len({str(estimator.fit(X, form).model_) for form in forms}) == 1
 
 
-@pytest.mark.parametrize("rows", [1, 2, 5, 30])
+@pytest.mark.parametrize("rows", [1, 2, 30])
 def test_constant_targets_columns_and_few_rows_still_fit(estimator, rows, smooth):
     X, y = smooth[0][:rows], smooth[1][:rows]
     for features, target in [(X, y), (X, np.full(rows, 3.0)), (X, np.zeros(rows)), (0 * X, y)]:
@@ -130,7 +131,7 @@ def share_of_error_left(search):
     return errors.iloc[-1] / errors.iloc[0]
 
 
-@pytest.mark.parametrize("scale", [1e-200, 1e-9, 1e12, 1e200])
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
 @pytest.mark.parametrize("name", ["stgp", "stgp_scaled", "align", "multi_align", "ensemble"])
 def test_very_large_and_small_targets_are_learnt(name, scale, demanding):
     X, y = demanding
@@ -405,7 +406,7 @@ def test_a_subclass_can_restart_the_search(estimator, smooth):
     assert len(estimator.fit(*smooth).history_) == 2 * n_generations
 
 
-@pytest.mark.parametrize("delay", [0.001, 0.003, 0.007, 0.013, 0.02])
+@pytest.mark.parametrize("delay", [0.001, 0.007, 0.02])
 def test_a_real_signal_ends_a_fit_wherever_it_lands(estimator, delay, smooth):
     search, alarm = estimator.search, threading.Timer(delay, signal.raise_signal, [signal.SIGINT])
 

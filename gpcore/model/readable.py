@@ -30,7 +30,7 @@ MONTHS = (
 
 Model = Any  # model.py imports this module, so its class cannot be named here
 _USUAL_DIGITS = 4
-_TYPED_DIGITS = 7  # a constant with no more than these was typed or snapped, so it is shown whole
+_TYPED_DIGITS = 7  # a constant with no more digits is exact by design, so it is shown whole
 _TOLERANCE = 1e-3  # how far rounding may move the predictions, in their standard deviations
 _SAMPLE = 500  # rows, on which effects and digits are judged
 _WHOLE = 400  # nodes. Nobody reads more, so a larger model shows only its first terms

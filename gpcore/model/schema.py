@@ -127,7 +127,8 @@ class Schema:
     def within(self, table: pd.DataFrame, grouping: Sequence[str]) -> Schema:
         """This schema of some of a table's columns, as a schema of the whole table.
 
-        It gains an indicator for every level of the `grouping` columns, with 10 after 9.
+        It gains an indicator for every level of the `grouping` columns. Levels that are whole
+        numbers are in numerical order.
         """
         columns, readings = column_names(table.columns), dict(self.readings)
         variables = list(self.variables)
@@ -173,30 +174,28 @@ class Schema:
             return encoded
         table = as_frame(X)
         places = self._places(table, has_names(X), [self.variables[j] for j in wanted])
-        gap_codes = self._gap_codes
-        plain = not gap_codes and all(self.variables[j].kind == "number" for j in wanted)
-        everything = len(wanted) == len(self.variables) and places == list(range(table.shape[1]))
-        values = _plain_numbers(table if everything else table.iloc[:, places]) if plain else None
-        if everything and values is not None:
-            return values
-        encoded = np.zeros((len(self.variables), len(table)))
-        if values is not None:
-            encoded[wanted] = values
-            return encoded
+        encoded, gap_codes = np.zeros((len(self.variables), len(table))), self._gap_codes
+        if not gap_codes and all(self.variables[j].kind == "number" for j in wanted):
+            is_whole_table = places == list(range(table.shape[1]))
+            values = _plain_numbers(table if is_whole_table else table.iloc[:, places])
+            if values is not None and len(wanted) == len(self.variables):
+                return values  # a large table of numbers is not copied
+            if values is not None:
+                encoded[wanted] = values
+                return encoded
         origin = Origin.of(table)
         notes: list[str] = []
-        texts: dict[int, tuple[Ints, np.ndarray]] = {}
+        texts: dict[int, tuple[Ints, np.ndarray]] = {}  # each text column is gone through once
         for j, place in zip(wanted, places, strict=True):
             variable = self.variables[j]
             column = table.iloc[:, place].rename(variable.column)
             if variable.kind != "text":
-                encoded[j] = _number_or_date(
-                    variable, column, gap_codes.get(variable.column), notes
-                )
+                gap_code = gap_codes.get(variable.column)
+                encoded[j] = _number_or_date(variable, column, gap_code, notes)
                 continue
             if place not in texts:
                 texts[place] = self._labels(column, origin)
-                if used is not None:
+                if used is not None:  # a prediction, and not the training itself
                     notes += self._unseen(variable.column, texts[place][1], wanted)
             codes, cells = texts[place]
             encoded[j] = _of_labels(variable, cells)[codes]

@@ -5,7 +5,8 @@ import numpy as np
 from gpcore.engine.compiled import Floats, Ints, kernel
 from gpcore.engine.reductions import flatnonzero
 
-DOMINATES, DOMINATED, EQUAL, INCOMPARABLE = 1, 2, 0, 3
+# One bit says that the first row is better in some objective, and another that it is worse in some.
+EQUAL, DOMINATES, DOMINATED, INCOMPARABLE = 0b00, 0b01, 0b10, 0b11
 
 
 @kernel
@@ -13,7 +14,8 @@ def compare_dominance(first: Floats, i: int, second: Floats, k: int) -> int:
     """How row i of `first` stands to row k of `second`."""
     found = EQUAL
     for j in range(first.shape[1]):
-        found |= DOMINATES * (first[i, j] < second[k, j]) | DOMINATED * (first[i, j] > second[k, j])
+        found |= DOMINATES if first[i, j] < second[k, j] else EQUAL
+        found |= DOMINATED if first[i, j] > second[k, j] else EQUAL
     return found
 
 

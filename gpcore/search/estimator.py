@@ -34,7 +34,7 @@ class Estimator(BaseEstimator):
         return without_unread_levels(attributes, records_in(results, Model))
 
     def _pickled_attributes(self) -> dict[str, Any]:
-        return vars(self)
+        return self.__dict__
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if FORMAT_KEY in state:

@@ -179,14 +179,14 @@ class Evolver(RegressorMixin, Estimator):
     ) -> Generator[Generation]:
         self._validate()
         if self.warm_start:  # the estimator may come from a pickle
-            vars(self).update(with_levels_of(X, vars(self)))
+            self.__dict__.update(with_levels_of(X, self.__dict__))
         paused: Pause | None = getattr(self, "_pause", None) if self.warm_start else None
         if paused:
             refuse_forbidden_trees(paused, self.get_params(deep=False))
         limits = limits_in(self.get_params(deep=False))
         rows = self._training_set(X, y, sample_weight, resuming=paused is not None, **more)
         rng = paused.rng.copy() if paused else seeded(_seed(self.random_state))
-        records = paused.records[:-1] if paused else []
+        records = paused.records[:-1] if paused else []  # the last generation is yielded again
         deadline, last, stopped = None, None, None
         best = self._inherited_best(paused, rows)
         stream = rng.view(RandomStream) if self._has_own_search() else rng
@@ -242,14 +242,14 @@ class Evolver(RegressorMixin, Estimator):
         return self._has_own_search() and not self.merge_repeated_rows
 
     def _may_lose_its_best(self) -> bool:
-        """If so, `model_` is the best of all the generations' models, rather than the last."""
+        """Whether it lacks elitism, so that `model_` must be the best of all the generations'."""
         return False
 
     def _fitness_of(self, generation: Generation) -> float:
         return generation.train_rmse
 
     def _fitness_on(self, rows: TrainingSet, model: Model) -> float:
-        """The same for an earlier fit's model, on rows that may be new."""
+        """`_fitness_of` for an earlier fit's model, on rows that may be new."""
         return float(replace(rows, target=rows.given_target).errors(model.tree)[0])
 
     def _inherited_best(self, paused: Pause | None, rows: TrainingSet) -> "_Best | None":
@@ -288,7 +288,10 @@ class _Best(NamedTuple):
 
 
 def _better(best: _Best | None, fitness: float, generation: Generation) -> _Best:
-    """Rounding alone is no gain: a warm start scores its model anew, and must choose as one fit."""
+    """The fitter of the two. A gain within rounding does not count.
+
+    A warm start scores its inherited model anew, and must choose as one longer fit would.
+    """
     if best and (not fitness < best.fitness or math.isclose(fitness, best.fitness, rel_tol=1e-12)):
         return best
     return _Best(fitness, generation.model)

@@ -77,10 +77,13 @@ def overview(front: pd.DataFrame, width: int) -> pd.DataFrame:
 
 
 def footnotes(front: pd.DataFrame) -> list[str]:
-    notes = ["* marks the search's choice." if "chosen" in front else "* marks the most accurate."]
+    notes = []
+    if is_chosen(front).any():
+        marked = "search's choice" if "chosen" in front else "most accurate"
+        notes.append(f"* marks the {marked}.")
     if held_out_column(front):
         notes.append("Validation errors are the search's own estimates, from its training rows.")
-    return notes[not is_chosen(front).any() :]
+    return notes
 
 
 def is_chosen(front: pd.DataFrame) -> Flags:
@@ -189,8 +192,8 @@ def choose(
             f"this front are {front['size'].min()} nodes and {front['energy'].min():.3g} J."
         )
     loss, size, energy = losses(allowed).T
-    bend = _scaled(loss) + (_scaled(size) + _scaled(energy)) / 2 if knee else loss
-    return allowed["model"].iloc[np.lexsort([energy, size, loss, bend])[0]]
+    cost = _scaled(loss) + (_scaled(size) + _scaled(energy)) / 2 if knee else loss
+    return allowed["model"].iloc[np.lexsort([energy, size, loss, cost])[0]]  # the last key leads
 
 
 def _scaled(values: Floats) -> Floats:

@@ -116,7 +116,7 @@ def refuse_forbidden_trees(paused: Pause, settings: Mapping[str, Any]) -> None:
 
 
 def _codes(operators: Any) -> set[int]:
-    """A method of one's own may mean something else by `operators`. That matches no code."""
+    """The codes of an `operators` setting. In a method of one's own it may hold anything."""
     listed = operators if isinstance(operators, list) else []
     codes = {o.code for o in OPERATORS.values() if o.name in listed or o.symbol in listed}
     with suppress(InputError):
