@@ -208,6 +208,23 @@ def test_a_text_target_gives_labels(saved):
     assert read_xy(saved("a,y\n1,01\n2,2\n"), classes=True, text=["y"])[1].tolist() == ["01", "2"]
 
 
+def test_na_among_codes_is_a_label(saved):
+    path = saved("sex,region\nF,EMEA\nNA,NA\nM,APAC\nF,NA\n")
+    X, y = read_xy(path, classes=True)
+    assert y.tolist() == ["EMEA", "NA", "APAC", "NA"]
+    assert X["sex"].isna().tolist() == [False, True, False, False]
+
+
+def test_an_ods_workbook(tmp_path):
+    cell = '<table:table-cell office:value-type="float" office:value="{}"/>'.format
+    rows = "".join(f"<table:table-row>{cell(x)}{cell(x / 2)}</table:table-row>" for x in (3, 5))
+    with zipfile.ZipFile(tmp_path / "book.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="One">{rows}</table:table>')
+    assert read_table(tmp_path / "book.ods").to_dict("list") == {"x0": [3, 5], "x1": [1.5, 2.5]}
+
+
 def test_encodings(saved):
     path = saved("Stück,y\n1,2\n".encode("cp850"))
     assert list(quietly(read_table, path, encoding="cp850")) == ["Stück", "y"]
@@ -333,6 +350,13 @@ def test_a_workbooks_times_and_durations(workbook):
         [dt.time(18), dt.timedelta(hours=3)],
     )
     assert read_table(path).to_dict("list") == {"start": [0.25, 0.75], "took": [1.5, 0.125]}
+
+
+def test_a_merged_cell_holds_for_each_of_its_rows(tmp_path):
+    table = pd.DataFrame({"site": [*"ppqq"], "dose": [5, 5, 9, 9], "tube": [1, 2, 1, 2]})
+    table["y"] = [0.5, 0.7, 1.1, 1.4]
+    table.set_index(["site", "dose", "tube"]).to_excel(tmp_path / "book.xlsx", merge_cells=True)
+    assert read_table(tmp_path / "book.xlsx").to_dict("list") == table.to_dict("list")
 
 
 def test_formulas_with_no_stored_value(workbook, saved):

@@ -231,7 +231,7 @@ class _CellFormula:
         )
         if self.in_one_cell and repeats_much and not operand_may_fail:
             template = spelling.excel_catching or template
-        # A2+0 makes a number of TRUE or "12". All but MAX, MIN and = do that by themselves.
+        # A2+0 makes a number of TRUE or "12". Only MAX, MIN and = need that, so others read A2.
         if not re.search("M(AX|IN)|=", template):
             operands = [self.bare_cells.get(operand, operand) for operand in operands]
         result = spell(template, *operands)
@@ -284,7 +284,7 @@ class _CellFormula:
         text = self.text(variable.column, any_case, any(" " in level for level in constants))
         result, listable = _number(default), []
         for level, value in constants.items():
-            if any_case and level != level.lower():  # a spelling that only ASCII's LOWER leaves
+            if any_case and level != level.lower():  # Excel's LOWER leaves no capital, even É
                 continue
             literal = excel_string(level)
             # An array holds only plain literals, not those that are joined from pieces.
@@ -301,7 +301,7 @@ class _CellFormula:
         return result.titled("lookup") if variable.lookup else result
 
     def _text(self, column: str, any_case: bool, has_spaces: bool) -> Snippet:
-        """A cell as `Contents.text_constants` expects it. A typed formula's stays short."""
+        """A cell as `Contents.text_constants` expects it, in as few steps as its levels need."""
         cell = self.cells[column]
         if any_case or has_spaces:
             cell = _substituted(cell, {"\N{NO-BREAK SPACE}": " "})

@@ -40,7 +40,7 @@ _MAX_NAMES, _MAX_STEPS = 1900, 300  # a SELECT of SQLite has at most 2,000 colum
 _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|\w+\(?|\|\||\S""")
 
 _HAS_A_DIGIT = "CAST({a} AS TEXT) GLOB '*[0-9]*'"
-# SQLite would cast such text to its leading digits, or to 0.
+# Text that has a digit but is no number, such as 12 kg. SQLite would cast it to 12, or to 0.
 _IS_NO_NUMBER = (
     "{a} GLOB '*[0-9]*' AND ({a} GLOB '*.*.*'\n"
     "OR LTRIM(LTRIM({a}, '+-'), '0123456789.') || 'e' NOT LIKE 'e%')"
@@ -272,7 +272,7 @@ class _Cells:
         """Text such as $1,234.50 as 1234.50. A cell that is already a number stays as it is."""
         cell, text = self.cell(column), self.text(column)
         # A thousands separator without three digits after it is a decimal mark.
-        separator = "." if replacements[","] else ","
+        separator = "." if replacements[","] == "." else ","
         is_stray = (
             f"{{b}} GLOB '*[0-9]{separator}*' AND NOT {{b}} GLOB '*{separator}[0-9][0-9][0-9]*'"
         )

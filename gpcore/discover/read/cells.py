@@ -17,7 +17,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
-from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    CellError,
+    MergedCellsNotSupported,
+    SheetVisibleEnum,
+)
 
 import gpcore.lazy_pandas as pd
 from gpcore.discover.read.spelling import SAMPLE, StoredNumber, Uncomputed, is_time, is_value
@@ -251,9 +257,18 @@ def _chosen_sheet(book: CalamineWorkbook, notes: list[str]) -> str | None:
 
 
 def _sheet_rows(book: CalamineWorkbook, name: str, limit: int | None = None) -> list[list[str]]:
-    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-    rows = sheet.to_python(skip_empty_area=False, nrows=limit, preserve_errors=True)
-    return [list(map(_cell_text, row)) for row in rows]
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:  # in ods
+        sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
+    values = sheet.to_python(skip_empty_area=False, nrows=limit, preserve_errors=True)
+    rows = [list(map(_cell_text, row)) for row in values]
+    # A cell that is merged down several rows, as a dose over its replicates, holds for them all.
+    for (top, column), (bottom, _) in merged:
+        for row in filter(any, rows[top + 1 : bottom + 1]):
+            row[column : column + 1] = rows[top][column : column + 1]
+    return rows
 
 
 def _cell_text(value: Any) -> str:

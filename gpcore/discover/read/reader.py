@@ -18,7 +18,7 @@ import gpcore.lazy_pandas as pd
 from gpcore.discover.read.cells import STANDARD_INPUT, Grid, read_file
 from gpcore.discover.read.layout import find_table, total_rows, typed_table
 from gpcore.discover.read.spelling import is_value
-from gpcore.discover.read.table_file import Options, TableFile
+from gpcore.discover.read.table_file import Options, TableFile, are_codes
 from gpcore.engine.compiled import Flags, Ints
 from gpcore.errors import DataWarning, InputError, unknown
 from gpcore.model.columns import NA, Origin, labels
@@ -202,7 +202,8 @@ def _rows_of_data(
 
 def _has_target(file: TableFile, y: pd.Series, classes: bool) -> pd.Series:
     known = y.notna()
-    if is_text := isinstance(y.dtype, pd.CategoricalDtype):
+    is_text = isinstance(y.dtype, pd.CategoricalDtype)
+    if is_text and not are_codes(y.cat.categories):
         known &= y != NA
     if not known.any():
         raise InputError(f"The target, {y.name!r}, is empty. Name another with --target.")

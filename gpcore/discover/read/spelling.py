@@ -27,7 +27,7 @@ _DECORATED = re.compile(
 _DIGITS = {
     mark: re.compile(
         rf"(?:[0-9]*|[1-9][0-9]{{0,2}}(?:(?:[{other}][0-9]{{2}})*[{other}'’\s][0-9]{{3}})+)"
-        rf"(?:[{mark}][0-9]*)?(?<![^0-9][{mark}])(?<!^[{mark}])"
+        rf"(?:[{mark}][0-9]*)?(?<![^0-9][{mark}])(?<!^[{mark}])"  # a lone mark is no number
     )
     for mark, other in (".,", ",.")
 }

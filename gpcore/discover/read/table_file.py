@@ -151,14 +151,11 @@ class TableFile:
     def _text(self, cells: pd.Series) -> pd.Series:
         column = cells.astype("category")
         levels = column.cat.categories
-        # R writes every gap as NA. In a file that leaves its gaps empty, NA stays as it is written.
-        gap = "" if "" in levels else NA
-        if gap not in levels:
-            return column
-        if gap == NA:
+        if NA in levels and not ("" in levels or are_codes(levels)):  # as R writes every gap
             self._written_na.append(str(cells.name))
             self.notes.append(f"In column {cells.name!r}, {NA!r} is read as a missing cell.")
-        return column.cat.remove_categories(gap)
+            return column.cat.remove_categories(NA)
+        return column.cat.remove_categories("") if "" in levels else column
 
     def _dates(self, cells: pd.Series, usual: str | None) -> pd.Series:
         places, distinct = self._distinct(cells)
@@ -297,6 +294,11 @@ def _kind(cells: pd.Series) -> Kind:
     if filled and sum(count for cell, count in filled.items() if is_value(cell)) >= half:
         return "number"
     return kind_of(cells)
+
+
+def are_codes(levels: Collection[str]) -> bool:
+    """Whether NA is one label among its like: North America beside EMEA, or Namibia beside ZA."""
+    return "YES" not in levels and all(re.fullmatch("[A-Z]{2,5}", label) for label in levels)
 
 
 def _gap_code(values: Floats) -> float | None:
