@@ -4,6 +4,7 @@ import argparse
 import re
 import sys
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +55,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _check_destinations(arguments: argparse.Namespace) -> None:
     """Refuse now what would otherwise fail, or lose a file, after the search."""
-    kinds = {
+    kinds: dict[str, tuple[str | None, str, Callable[[bytes], object]]] = {
         "--out": (arguments.out, "a gpcore model", is_model_file),
         "--report": (arguments.report, "a gpcore report", _REPORT_START.search),
     }

@@ -245,7 +245,8 @@ def pareto_gp(
     problem = FormulaProblem(formulas, settings, rng)
     progress = _starting_point(problem, settings, rng, resume.state if resume else None)
     states = generations(problem, settings, rng, progress.state)
-    archive, front, best = progress.archive, None, None
+    archive, best = progress.archive, None
+    front: Population | None = None
     for number in generation_numbers(resume, settings._last_generation()):
         state = next(states)
         if archive is not None:
@@ -272,8 +273,8 @@ def _starting_point(
         genes, values = last.front
         same_search = last.optimiser == optimiser and (last.seen is None) == (seen is None)
         if same_search and np.array_equal(problem.function(genes), values):
-            if seen is not None:
-                seen[:] = last.seen
+            if last.seen is not None:
+                problem.tabu.seen[:] = last.seen
             return last._replace(seen=seen)
         # The rows or the search have changed, so the old front only seeds the new population.
         seeds = genes[values[:, 0].argsort(kind="stable")]

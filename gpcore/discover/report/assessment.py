@@ -180,7 +180,8 @@ class _Rows(NamedTuple):
         return as_weights(self.sample_weight, len(self.y))
 
     def only(self, kept: Flags) -> "_Rows":
-        return self._make(None if part is None else part[kept] for part in self)
+        parts: list[Any] = [None if part is None else part[kept] for part in self]
+        return _Rows(*parts)
 
     def split(self, has_classes: bool, seed: int) -> tuple[splits.Split, str]:
         """About a quarter of the rows are held out. The words say which."""

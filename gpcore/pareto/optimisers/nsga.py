@@ -84,8 +84,12 @@ def _survivors(
     rng: Rng, values: Floats, size: int, ideal: Floats, scale: Floats, directions: Floats
 ) -> Ints:
     """Whole fronts while they fit, and then members of the next front by niching."""
-    ranks = non_dominated_sort(values)
-    last_front = ranks[argsort(ranks)[size - 1]]
+    ranks, front_sizes = non_dominated_sort(values), np.zeros(len(values), np.int64)
+    for rank in ranks:
+        front_sizes[rank] += 1
+    last_front, room = 0, size
+    while front_sizes[last_front] < room:
+        last_front, room = last_front + 1, room - front_sizes[last_front]
     kept, candidates = np.empty(len(values), np.bool_), np.empty(len(values), np.bool_)
     for i in range(len(values)):
         kept[i], candidates[i] = ranks[i] < last_front, ranks[i] <= last_front
@@ -102,7 +106,7 @@ def _survivors(
                 niche[i], distance[i] = k, away
         if kept[i]:
             niche_counts[niche[i]] += 1
-    for _ in range(size - len(flatnonzero(kept))):
+    for _ in range(room):
         # Take the least used direction, with ties broken at random. If it has no member yet it
         # gets its nearest candidate, and otherwise a random one.
         tie_breaks, best, chosen = uniforms(rng, len(directions)), (np.inf, np.inf), 0
