@@ -36,6 +36,15 @@ def test_links_lead_to_files(page):
     assert [link for link in links if not (page.parent / link).is_file()] == []
 
 
+@pytest.mark.parametrize("word", ["cluster", "HPC"])
+def test_the_sites_search_leads_to_the_page_on_batch_runs(word):
+    """Sphinx ranks a page with the word in a heading above those with it only in their text."""
+    heading = re.compile(rf"^#+ .*\b{word}", re.MULTILINE | re.IGNORECASE)
+    assert [page.name for page in PAGES if heading.search(page.read_text("utf-8"))] == [
+        "running.md"
+    ]
+
+
 def test_every_public_name_is_in_the_manual():
     manual = set(re.findall(r"\w+", " ".join(page.read_text(encoding="utf-8") for page in PAGES)))
     names = {*gpcore.__all__, *gpcore.blocks.__all__, *CODES}

@@ -158,6 +158,21 @@ def test_a_committed_notebook_is_executed_and_clean(path):
         assert Path(path.parent, link).exists(), link
 
 
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_committed_notebook_needs_no_trust_and_no_kernel(path):
+    """GitHub and an untrusted Jupyter drop style sheets, scripts and controls from outputs."""
+    cells = json.loads(path.read_bytes())["cells"]
+    shown = [output.get("data", {}) for cell in cells for output in cell.get("outputs", [])]
+    assert [kind for data in shown for kind in data if kind.startswith("application/")] == []
+    pages = "".join("".join(data.get("text/html", "")) for data in shown)
+    assert set(re.findall(r"<(style|script|input|iframe|svg)\b", pages)) == set()
+
+
+def test_the_start_pages_code_is_folded():
+    code = [cell for cell in START if cell.cell_type == "code"]
+    assert {cell.metadata.get("jupyter", {}).get("source_hidden") for cell in code} == {True}
+
+
 @pytest.mark.parametrize(
     ("name", "parameters"),
     [

@@ -234,6 +234,14 @@ def test_a_notebook_that_stops_early_says_why(cell, cause, tmp_path):
     assert "no notebook" in execute(tmp_path / "in.ipynb", tmp_path / "out.ipynb", {}, {})
 
 
+def test_a_notebooks_progress_bar_is_not_named_after_the_study(tmp_path, capsys, monkeypatch):
+    """your_table.ipynb borrows the alignment study, of which its reader knows nothing."""
+    monkeypatch.delenv("GPCORE_BATCH", raising=False)
+    given = {"methods": "stgp", "baselines": [], "datasets": "slump", "runs": 1, "generations": 1}
+    assert len(Alignment(given, Workspace(tmp_path, 1)).comparison.runs) == 1
+    assert capsys.readouterr().err.strip().startswith("runs:")
+
+
 def test_a_tuple_that_papermill_has_turned_into_text_is_a_list_again():
     namespace = {"constants": str((2, 6)), "methods": str(("stgp",))}
     assert Alignment.open(namespace).parameters.constants == [2.0, 6.0]

@@ -103,6 +103,20 @@ def test_a_lesson_ends_with_further_reading(lesson):
     assert lesson.notebook.cells[-1].source.startswith("## Further reading")
 
 
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("01b_selection", "values of ε are"),
+        ("02_error_space", "**median** of the rows' ratios"),
+        ("07_fair_comparison", "signed-rank test"),
+        ("07_fair_comparison", "tests(paired=True)"),
+    ],
+)
+def test_a_lesson_names_the_rule_that_its_results_rest_on(name, words):
+    (lesson,) = (lesson for lesson in COURSE if lesson.name == name)
+    assert any(words in cell.source for cell in lesson.notebook.cells)
+
+
 def test_each_point_of_the_picker_has_its_own_formula_as_text(monkeypatch):
     shown = []
     monkeypatch.setattr("gpcore.teaching.picker.display", shown.append)
