@@ -204,6 +204,7 @@ def test_options_settle_what_is_ambiguous(saved):
         ("a,y\n$12,1\n€15,2\n$9,3\n", "row 3, column 'a', '€15' is not in"),
         ("a,y\n12%,1\n15,2\n9%,3\n", "row 3, column 'a', '15' is not in %"),
         ("a,y\n13/12/29,1\n13/01/30,2\n", "row 3, column 'a'.*year in full"),
+        ("a,y\n24-01-15,1\n24-02-20,2\n23-12-31,3\n", "row 2, column 'a'.*year first"),
         ("a,b,y\n1,2,3\n4,5\n6,7,8\n", "Row 3 has 2 cell"),
         ("a,b,y\n1,2,3\n4,5,5,6\n6,7,8\n", "Row 3 has 4 cell"),
         ('a,y\n1,2\n"3,4\n5,6\n', "Row 3 has a stray quote"),

@@ -115,6 +115,7 @@ SHOPS = "North,10,1.5\nSouth,20,2.25\nNorth,15,4\nSouth,12,3\n"
         (SHOPS + "Yhteensä,57,10.75\n", 6),
         (SHOPS + ",57,10.75\n", 6),
         (SHOPS + "Total,57,10.75\nAverage,14.25,2.69\n", 6),
+        (SHOPS + "Mean,14.3,2.7\nSD,4.3,1.1\nn,4,4\n", 6),
         ("TOTAL,57,10.75\n" + SHOPS, 2),
         (SHOPS.replace("25\n", "25\nSubtotal,30,3.75\n") + "Subtotal,27,7\nTotal,57,10.75\n", 4),
         (SHOPS.replace("25\n", "25\n#North,99,99\n"), 4),
@@ -135,6 +136,7 @@ def test_totals_and_comments_are_left_out_and_reported(rows, row, saved):
     [
         "brand,y\nShell,1.7\nTotal,1.8\nEsso,1.6\nTotal,1.9\n",
         "grade,y\nGood,9\nPoor,1\nGood,8\nAverage,4\n",
+        "name,y\nAnn,9\nBo,7\nMax,9\nEve,4\n",
         "a,y\n1,1\n1,1\n2,2\n4,4\n8,8\n16,16\n",
         "a,y\n1,2\n2,4\n3,6\n",
         "colour,y\n#ff0000,1\n#00ff00,2\nnone,7\n",
@@ -206,6 +208,15 @@ def test_a_text_target_gives_labels(saved):
     assert (X["a"].tolist(), y.tolist()) == ([1, 3], ["yes", "no"])
     assert list(y.cat.categories) == ["no", "yes"]
     assert read_xy(saved("a,y\n1,01\n2,2\n"), classes=True, text=["y"])[1].tolist() == ["01", "2"]
+
+
+@pytest.mark.parametrize("form", ["{} kg", "R$ {},50"])
+def test_measurements_with_a_unit_are_not_taken_for_labels(form, saved):
+    rows = "".join(f"{form.format(i)};A{i};{36 + i % 2} months;₹{i}\n" for i in range(8))
+    path = saved("w;part;term;y\n" + rows)
+    with pytest.raises(InputError, match=r"row 2, column 'w'.*unit.*--text"):
+        read_table(path)
+    assert read_table(path, text=["w"])["y"].tolist() == list(range(8))
 
 
 def test_na_among_codes_is_a_label(saved):

@@ -24,8 +24,19 @@ _COMMENT = re.compile(r"#(?![Nn]/[Aa]$|[A-Z/0]+[!?]$)")  # but not a spreadsheet
 _SUM_WORDS = r"(?:sub-?|grand )?(?:totals?|totale|totaal|sum|suma|summe|somme|gesamt\w*)"
 _NAMES_A_SUM = re.compile(rf"\b{_SUM_WORDS}\b", re.IGNORECASE)
 _IS_A_SUM_WORD = re.compile(rf"^{_SUM_WORDS}\s*:?$", re.IGNORECASE)
-_IS_A_MEAN_WORD = re.compile(r"^(?:mean|average|avg|mittelwert|moyenne)\s*:?$", re.IGNORECASE)
+# The label of a row that sums up the others, and the method of a DataFrame that gives its numbers.
+_STATISTICS = {
+    "mean|average|avg|mittelwert|moyenne": "mean",
+    r"s\.?d|std|st(?:d|andard)?\.? ?dev\w*": "std",
+    r"sem?|st(?:d|andard)\.? ?err\w*": "sem",
+    "var(?:iance)?": "var",
+    "median": "median",
+    "min(?:imum)?": "min",
+    "max(?:imum)?": "max",
+    "n|count": "count",
+}
 _ROUNDING = 2e-3  # how far, relatively, a total may be from the sum of the cells as they are shown
+_TWO_DIGITS = 0.03  # the same for a statistic, which is often given to only two digits
 
 
 class Layout(NamedTuple):
@@ -244,7 +255,7 @@ def _counts_rows(cells: np.ndarray) -> bool:
 
 
 def total_rows(table: pd.DataFrame) -> Flags:
-    """Which rows are totals, subtotals or means.
+    """Which rows are totals, subtotals, or statistics such as the mean.
 
     A label is seldom enough, since Total is also a brand and Average a grade. So the numbers have
     to add up. A first or last row that adds up is a total in any language.
@@ -256,10 +267,17 @@ def total_rows(table: pd.DataFrame) -> Flags:
     with np.errstate(all="ignore"):
         _mark_named_sums(values, _labelled(table, _NAMES_A_SUM), found)
         lone_sums = _labelled(table, _IS_A_SUM_WORD, only_once=True)
-        lone_means = _labelled(table, _IS_A_MEAN_WORD, only_once=True)
-        for row in np.flatnonzero(lone_means).tolist():
-            others = pd.DataFrame(values[~(found | lone_sums | lone_means)])
-            found[row] |= _share_equal(values[row], others.mean().to_numpy()) > 0.5
+        statistics = {
+            method: _labelled(table, re.compile(rf"(?i)^(?:{words})[.:\s]*$"), only_once=True)
+            for words, method in _STATISTICS.items()
+        }
+        data = pd.DataFrame(values[~np.any([found, lone_sums, *statistics.values()], axis=0)])
+        for method, rows in statistics.items():
+            for row in np.flatnonzero(rows).tolist():
+                expected = data.agg(method).to_numpy()
+                found[row] |= _share_equal(values[row], expected, _TWO_DIGITS) > 0.5
+            if not found.any():  # with no mean or total beside them, Max and SD are names
+                break
         last = int(np.flatnonzero(~found)[-1])
         found[last] |= lone_sums[last]
         for row in (last, 0):
@@ -307,8 +325,8 @@ def _sums_the_rest(values: Floats, row: int, found: Flags, named: bool) -> bool:
     return _share_equal(values[row], sums) > 0.5
 
 
-def _share_equal(cells: Floats, expected: Floats) -> float:
+def _share_equal(cells: Floats, expected: Floats, tolerance: float = _ROUNDING) -> float:
     """Of the cells that hold a number other than 0, the share that are as expected."""
     nonzero = abs(cells) > 0
-    equal = abs(cells - expected) <= _ROUNDING * abs(cells)
+    equal = abs(cells - expected) <= tolerance * abs(cells)
     return float(equal[nonzero].mean()) if nonzero.any() else 0.0

@@ -18,10 +18,12 @@ SAMPLE = 200  # rows from which the layout is worked out
 POINT_DELIMITERS = (",", " ", "|")
 
 _PLAIN = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+_CURRENCIES = "$€£¥₹₩₽₺₪"
 # A number among signs, accountants' parentheses, a currency or a percent sign.
 _DECORATED = re.compile(
-    r"(?P<open>\()?(?P<sign>[+−–-]?)[$€£¥]?\s?(?P<late>[−-]?)(?P<digits>[0-9.,][0-9.,'’\s]*?)"
-    r"(?P<power>[eE][+-]?[0-9]{1,3})?(?P<last>-?)\s?(?P<unit>[$€£¥%]?)(?(open)\))"
+    rf"(?P<open>\()?(?P<sign>[+−–-]?)[{_CURRENCIES}]?\s?(?P<late>[−-]?)"
+    r"(?P<digits>[0-9.,][0-9.,'’\s]*?)(?P<power>[eE][+-]?[0-9]{1,3})?"
+    rf"(?P<last>-?)\s?(?P<unit>[{_CURRENCIES}%]?)(?(open)\))"
 )
 # By decimal mark, the digits of a number. They may be grouped in threes or, as in India, in twos.
 _DIGITS = {
@@ -113,6 +115,20 @@ def refuse_doubtful_marks(cells: pd.Series, mark: str | None, delimiter: str | N
         refuse(cells, is_doubtful, f"{reason} or a thousands separator. Say which with --decimal")
 
 
+def refuse_units(cells: pd.Series) -> None:
+    """Refuse a column of measurements such as 12.5 kg or R$ 1,50, which would be useless as text.
+
+    A few values that repeat, such as 36 months and 60 months, do well as labels. Nor is A17 meant.
+    """
+    filled = [cell for cell in cells.iloc[:SAMPLE].tolist() if not is_gap(cell)]
+    units = {re.sub(r"\s*-?[0-9][0-9.,]*\s*", "#", cell, count=1) for cell in filled}
+    if len(units) == 1 and len(set(filled)) > max(len(filled) / 2, 5):
+        has_decimals = any(re.search("[0-9][.,][0-9]", cell) for cell in filled)
+        if re.fullmatch(r"#\D+|\D+#" if has_decimals else r"#\D+", units.pop()):
+            reason = "has a unit. Move that to the header, or name the column with --text"
+            refuse(cells, (cells == filled[0]).to_numpy(), reason)
+
+
 def respell_numbers(cells: pd.Series, mark: str | None, notes: list[str]) -> pd.Series:
     """Each number with a decimal point and no grouping. Other cells stay as they are."""
     _refuse_mixed_units(cells)
@@ -177,7 +193,7 @@ def _is_ambiguous(cell: str) -> bool:
 
 def _refuse_mixed_units(cells: pd.Series) -> None:
     """$12 and €15 cannot be compared. Nor can 12% and a bare 15, which may have lost its sign."""
-    units = np.array([re.sub("[^$€£¥%]", "", cell) if _marks(cell) else "" for cell in cells])
+    units = np.array([re.sub(f"[^{_CURRENCIES}%]", "", c) if _marks(c) else "" for c in cells])
     if not len(marked := units[units != ""]):
         return
     usual = Counter(marked.tolist()).most_common(1)[0][0]
@@ -202,8 +218,19 @@ def _days(
     if is_tie and best != usual:
         reason = "could have the day or the month first. Say which with --dates"
         refuse(cells, (found.notna() & (found != readings[rest[0]])).to_numpy(), reason)
+    if order is None:
+        _refuse_year_first(cells, days, found)
     refuse(cells, found.isna().to_numpy(), "is not a date like the others in its column")
     return found, None if is_tie else best
+
+
+def _refuse_year_first(cells: pd.Series, days: pd.Series, found: pd.Series) -> None:
+    """24-01-15 fits the day first too, but one year's days would then be strewn over decades."""
+    uniform = days.str.replace(r"\W", "/", regex=True)
+    other = pd.to_datetime(uniform, format="%y/%m/%d", errors="coerce")
+    if other.notna().all() and 3 * (other.max() - other.min()) < found.max() - found.min():
+        reason = "may have its year first. Write the year in full, or give the order with --dates"
+        refuse(cells, found.notna().to_numpy(), reason)
 
 
 def _with_centuries(cells: pd.Series, days: pd.Series) -> pd.Series:

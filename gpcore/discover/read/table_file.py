@@ -23,6 +23,7 @@ from gpcore.discover.read.spelling import (
     mark_is_unlikely,
     plain_numbers,
     refuse_doubtful_marks,
+    refuse_units,
     respell_dates,
     respell_numbers,
     symbols_in,
@@ -120,7 +121,8 @@ class TableFile:
             return _typed_column(cells, kind)
         if kind in (None, "number") and (values := self._plain_numbers(name)) is not None:
             return pd.Series(values, cells.index, name=name)
-        kind = kind or _kind(cells)
+        if kind is None and (kind := _kind(cells)) == "text":
+            refuse_units(cells)
         if kind == "text":
             return self._text(cells)
         if kind == "date":
