@@ -135,6 +135,11 @@ def _times(site: Site, new: Term, host: Term | None = None) -> Form:
     return (site.refitted(product) if site.chance(LAW.free_host) else site.resized(product),)
 
 
+def _beside(site: Site, new: Term) -> Form:
+    """The sum of the site's term and the new one."""
+    return site.with_free_powers(site.term, LAW.free_host), new
+
+
 def _with_power(site: Site, term: Term, power: float) -> Term:
     """A bracket's exponent may be left free, so that one fit tries them all."""
     return raised(term, Number(power, site.chance(LAW.free_block) and _may_be_free(site, term)))
@@ -197,38 +202,8 @@ def multiply_by_exponential(site: Site) -> Form:
 
 
 def multiply_by_function(site: Site) -> Form | None:
-    """a becomes a · f(c · g), for a promising product g."""
-    new = _any_shape(site, site.block(Kind.PRODUCT)[1])
-    return new and _times(site, new)
-
-
-def apply_function(site: Site) -> Form | None:
-    """a · b becomes a · f(c · b), for most of the term's factors b."""
-    inside = tuple(factor for factor in site.term.factors if randint(site.rng, 4))
-    outside = tuple(factor for factor in site.term.factors if factor not in inside)
-    new = _any_shape(site, (Term(ONE, inside),)) if inside else None
-    return new and _times(site, new, Term(ONE, outside))
-
-
-def change_function(site: Site) -> Form | None:
-    """f(g) becomes h(c · g), or is multiplied by it."""
-    if (place := _place_of_call(site)) is None:
-        return None
-    inner = [term for _, term in all_terms((Term(ONE, site.term.factors[place : place + 1]),))]
-    plain = [t for t in inner[1:] if t.factors and all(isinstance(b, int) for b, _ in t.factors)]
-    if not plain:
-        return None
-    argument = raised(
-        Term(ONE, site.one_of(plain).factors), Number(site.one_of((1, 1, 1, 1, -1, 0.5, 2)))
-    )
-    new = _any_shape(site, (argument,))
-    return new and _times(
-        site, new, with_factor(site.term, place) if randint(site.rng, 4) else None
-    )
-
-
-def _any_shape(site: Site, argument: Form) -> Term | None:
-    (shape, code, powers), (g,) = site.one_of(_SHAPES), argument
+    """a becomes a · f(c · g)^p, for a promising product g and any of `_SHAPES`."""
+    (shape, code, powers), (g,) = site.one_of(_SHAPES), site.block(Kind.PRODUCT)[1]
     if code not in site.allowed:
         return None
     size, power = site.size(g), site.one_of(powers)
@@ -238,21 +213,14 @@ def _any_shape(site: Site, argument: Form) -> Term | None:
     needs_below_one = code in (op.ASIN, op.ACOS) or (shape is blocks.one_minus and power != 1)
     if needs_below_one and (largest := float(abs(site.values(g)).max())) > 1:
         g = g.scaled(LAW.short_of_pole / largest)
-    return raised(shape((site.with_free_powers(g, LAW.free_block),)), Number(power))
-
-
-def _place_of_call(site: Site) -> int | None:
-    places = [i for i, factor in enumerate(site.term.factors) if isinstance(factor.base, Call)]
-    return site.one_of(places) if places else None
+    return _times(site, raised(shape((site.with_free_powers(g, LAW.free_block),)), Number(power)))
 
 
 def add_beside(site: Site) -> Form:
     """a becomes a + c · a · b."""
     shape, argument, amount = site.block(Kind.TERM)
     new = site.term.times(shape(argument)).scaled(amount)
-    return site.with_free_powers(site.term, LAW.free_host), site.with_free_powers(
-        new, LAW.free_block
-    )
+    return _beside(site, site.with_free_powers(new, LAW.free_block))
 
 
 def add_block(site: Site) -> Form | None:
@@ -260,17 +228,7 @@ def add_block(site: Site) -> Form | None:
     if site.number:
         return None
     shape, argument, amount = site.parent.draw(site.rng, WHOLE, Kind.TERM)
-    return site.with_free_powers(site.term, LAW.free_host), site.with_free_powers(
-        shape(argument).scaled(amount), LAW.free_block
-    )
-
-
-def add_curve(site: Site) -> Form | None:
-    """The whole form gains a term c · f(k · g)."""
-    if site.number:
-        return None
-    shape, argument, amount = site.parent.draw(site.rng, WHOLE, Kind.CURVE)
-    return site.term, shape(argument).scaled(amount, free=True)
+    return _beside(site, site.with_free_powers(shape(argument).scaled(amount), LAW.free_block))
 
 
 def swap_for_curve(site: Site) -> Form | None:
@@ -288,9 +246,7 @@ def swap_for_curve(site: Site) -> Form | None:
 def add_constant(site: Site) -> Form:
     """a becomes a + c."""
     size = site.size(site.term) * log_uniform(site.rng, *LAW.offsets)
-    return site.with_free_powers(site.term, LAW.free_host), Term(
-        Number(site.one_of((size, -size)), True)
-    )
+    return _beside(site, Term(Number(site.one_of((size, -size)), free=True)))
 
 
 def offset_variable(site: Site) -> Form | None:
@@ -310,9 +266,10 @@ def offset_variable(site: Site) -> Form | None:
 
 def change_power(site: Site) -> Form | None:
     """(a + b)^p becomes (a + b)^q, or (a^(p/q) + b^(p/q))^q, which has the same ends."""
-    if (place := _place_of_call(site)) is None:
+    places = [i for i, factor in enumerate(site.term.factors) if isinstance(factor.base, Call)]
+    if not places:
         return None
-    (base, old), new = site.term.factors[place], site.one_of(_POWERS)
+    (base, old), new = site.term.factors[place := site.one_of(places)], site.one_of(_POWERS)
     assert isinstance(base, Call)
     if is_bracket(base):
         ratio = Number(old.value / new if site.chance(0.5) else 1.0)
@@ -326,31 +283,11 @@ def _sign(term: Term) -> float:
     return -1.0 if term.coefficient.value < 0 else 1.0
 
 
-def reuse(site: Site) -> Form | None:
-    """a becomes a · b or a / b, or gains that as a term, for a call b that the form has already."""
-    factors = [factor for _, term in site.parent.sites for factor in term.factors]
-    if not (calls := [base for base, _ in factors if isinstance(base, Call)]):
-        return None
-    product = _times(site, power_of(site.one_of(calls), site.one_of((1.0, -1.0))))
-    return product if site.chance(0.5) else (site.term, product[0].scaled(LAW.offsets[0]))
-
-
 def expand(site: Site) -> Form | None:
     """a · (b + c) becomes a · b + a · c."""
     places = [place for place, factor in enumerate(site.term.factors) if is_sum(factor)]
     terms = expanded(site.term, site.one_of(places)) if places else ()
     return tuple(site.with_free_powers(term, LAW.free_block) for term in terms) or None
-
-
-def drop_factor(site: Site) -> Form | None:
-    """a · f(b) becomes a."""
-    place = _place_of_call(site)
-    return None if place is None else _times(site, Term(ONE), with_factor(site.term, place))
-
-
-def drop_term(site: Site) -> Form | None:
-    """a + b becomes a."""
-    return () if len(site.parent.sites) > 1 else None
 
 
 def free_exponents(site: Site) -> Form:
@@ -364,39 +301,6 @@ def free_exponents(site: Site) -> Form:
         return site.with_free_powers(Term(term.coefficient, factors)) if factors else term
 
     return each_term((site.term,), change)
-
-
-def linearise(site: Site) -> Form | None:
-    """The start of a series: sin(g) becomes g, and cos(g) becomes 1 − g² / 2."""
-    if (place := _place_of_call(site)) is None:
-        return None
-    base, power = site.term.factors[place]
-    assert isinstance(base, Call)
-    if is_bracket(base) or len(base.operands) > 1:
-        return None
-    g = site.with_free_powers(blocks.itself(base.operands[0]), 0.0)
-    if base.code in (op.COS, op.EXP):
-        g = blocks.one_plus((raised(g, Number(2.0)).scaled(-0.5) if base.code == op.COS else g,))
-    return (
-        site.with_free_powers(
-            with_factor(site.term, place).times(raised(g, power)), LAW.free_block
-        ),
-    )
-
-
-def round_exponents(site: Site) -> Form | None:
-    """Each exponent in the term becomes the nearest whole number, or the nearest half."""
-    step = site.one_of((1.0, 1.0, 0.5))
-
-    def rounded(term: Term) -> Term:
-        factors = tuple(Power(b, Number(step * round(p.value / step))) for b, p in term.factors)
-        if factors == term.factors:
-            return term
-        new = Term(term.coefficient, factors)
-        return new.scaled(site.size(term) / site.size(new), free=True)
-
-    new = each_term((site.term,), rounded)
-    return new if new != (site.term,) else None
 
 
 def with_rounded_exponents(form: Form, step: float) -> Form:
@@ -441,23 +345,15 @@ MOVES = (
     Move(swap_factor, 40),
     Move(multiply_by_bracket, 12, op.ADD),
     Move(multiply_by_exponential, 4, op.EXP),
-    Move(multiply_by_function, 4),
-    Move(apply_function, 3),
-    Move(change_function, 6),
+    Move(multiply_by_function, 6),
     Move(add_beside, 8, op.ADD),
     Move(add_block, 12, op.ADD),
-    Move(add_curve, 6, op.ADD),
     Move(swap_for_curve, 18),
     Move(add_constant, 2, op.ADD),
     Move(offset_variable, 4, op.ADD),
     Move(change_power, 12),
-    Move(reuse, 3),
     Move(expand, 4),
-    Move(drop_factor, 5),
-    Move(drop_term, 3),
-    Move(linearise, 8),
     Move(free_exponents, 7),
-    Move(round_exponents, 5),
 )
 _MOST_DRAWS = 50  # of a move that applies
 

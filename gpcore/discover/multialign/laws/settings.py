@@ -52,8 +52,7 @@ class LawSettings:
     # Effort
     moves: int = 70  # in a generation
     suggestions: int = 2  # short approximations tried as forms in a generation, and as many longer
-    first_generations: int = 3  # that a table gets unless it is mostly noise
-    later_generations: int = 6
+    patience: int = 6  # generations that the search goes on for, when it has found no law
     most_numbers: int = 9  # a form that needs more is approximating, and is not followed further
     within_reach: float = 2.0  # times the approximation's squared error
     reweightings: int = 4  # of a fit to counts
@@ -61,10 +60,9 @@ class LawSettings:
     checked_for_outliers: int = 4  # of the best standard curves. An outlier upsets their ranking
     splits: int = 4  # forms tried with a constant per level, in a round
     # Shares of the variance left by the approximations, which say how long to go on.
-    mostly_noise: float = 0.35
     nearly_noiseless: float = 0.02
     noiseless: float = 0.0005
-    close: float = 0.1  # the share left by a form that is worth following while it improves
+    close: float = 0.15  # the share left by a form that is worth following while it improves
     # A law ends the search once it has stood for so many generations, and one more for every so
     # many nats of its length. A longer law is likelier to have a shorter form still to be found.
     exact_patience: tuple[int, float] = (0, 20.0)

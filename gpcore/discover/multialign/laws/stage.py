@@ -13,7 +13,7 @@ from gpcore.discover.formula.noise import Noise
 from gpcore.discover.formula.optimum import find_optima
 from gpcore.discover.multialign.approximate.clipping import CLIP_NODES
 from gpcore.discover.multialign.approximate.stage import Approximation
-from gpcore.discover.multialign.laws.algebra import tidied
+from gpcore.discover.multialign.laws.algebra import freed, tidied
 from gpcore.discover.multialign.laws.form import Form, skeleton
 from gpcore.discover.multialign.laws.moves import with_rounded_exponents
 from gpcore.discover.multialign.laws.named_forms import NamedForm, split_by_level, standard_curves
@@ -157,6 +157,8 @@ class LawFinder:
                     self.search.record(each)
                     if rank < LAW.checked_for_outliers and not outliers:
                         self.search.record(scorer.without_outliers(each))
+                    if rank == 0:  # as a plain form its numbers can snap, such as a centre to 0
+                        self.search.record(scorer.scored(freed(each.form), noise))
         if self.search.best and self.search.best.noise != best.noise:  # it may have new outliers
             self._try_standard_curves()
 
@@ -199,23 +201,18 @@ class LawFinder:
         return refitted
 
     def _seeks_law(self, approximation: Approximation, n_done: int) -> bool:
-        """In the first generations unless the table is mostly noise, and then while one is near."""
+        """In the first generation, and then while there seems to be a law to find."""
         best, left = self.forms.best, approximation.training_share
-        if not best or not n_done:
+        if not best or not n_done or left < LAW.noiseless:
             return True
         is_near = not approximation_leads(approximation, best, 1 / LAW.within_reach)
         if self.forms.verdict.fits and is_near:
             return True
-        if min(best.unexplained, approximation.share) > LAW.mostly_noise:
-            return False
-        if n_done < LAW.first_generations or left < LAW.noiseless:
-            return True
         if best.n_free > LAW.most_numbers:
             return False
-        if left < LAW.nearly_noiseless and n_done < LAW.later_generations:
+        if left < LAW.nearly_noiseless and n_done < LAW.patience:
             return True
-        is_close = is_near and best.unexplained < LAW.close
-        return is_close and self._n_stood < LAW.later_generations
+        return is_near and best.unexplained < LAW.close and self._n_stood < LAW.patience
 
 
 @np.errstate(all="ignore")
