@@ -302,3 +302,23 @@ def test_a_coefficient_that_is_snapped_to_1_has_an_error_bar():
     assert str(search.model_).endswith("+ 1") and "snapped to 1," in search.summary()
     _, _, low, high = search.parameters_.iloc[-1]
     assert low < 1 < high
+
+
+def test_a_filled_gap_does_not_bias_a_law():
+    u, v = np.random.default_rng(12).uniform(1, 9, (2, 100))
+    y = 3.3 * u**2 / v * np.exp(noise(100, 0.02))
+    u[:15] = np.nan
+    with pytest.warns(gpcore.DataWarning) as caught:
+        search = fit({"u": u, "v": v}, y)
+    assert "Left out of the fit, for a missing cell: rows 0, 1" in str(caught[-1].message)
+    assert search.is_law_ and search.formula_ == "c1 * u^2 / v"
+    assert search.incomplete_ == [*range(15)] and not search.outliers_
+    assert search.parameters_["value"].item() == pytest.approx(3.3, abs=0.02)
+
+
+@pytest.mark.filterwarnings("ignore::gpcore.DataWarning")
+def test_a_column_that_is_mostly_gaps_costs_a_law_no_rows():
+    u, rare = np.random.default_rng(13).uniform(1, 9, (2, 30))
+    rare[4:] = np.nan
+    search = fit({"u": u, "rare": rare}, 3.3 * u**2 * np.exp(noise(30, 0.01)), generations=1)
+    assert search.formula_ == "c1 * u^2" and not search.incomplete_

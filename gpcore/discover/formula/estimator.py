@@ -24,7 +24,7 @@ from gpcore.discover.formula.uncertainty import Inference
 from gpcore.docstrings import hide_annotations
 from gpcore.engine.compiled import Flags, Floats
 from gpcore.engine.rng import seeded
-from gpcore.errors import DataWarning, InputError, SearchWarning, unknown
+from gpcore.errors import InputError, SearchWarning, unknown
 from gpcore.model.columns import NA, days, kind_of, labels, numbers
 from gpcore.model.own_operators import OwnOperators
 from gpcore.model.schema import Schema, listed
@@ -284,9 +284,6 @@ class Formula(RegressorMixin, Findings):
         self._notes = [*self._statistics(fit), *problems]
         for problem in problems:
             warnings.warn(problem, SearchWarning, stacklevel=3)
-        if self.incomplete_:
-            self._notes.append(f"Left out for a missing cell: {rows_named(self.incomplete_)}.")
-            warnings.warn(self._notes[-1], DataWarning, stacklevel=3)
 
     def _statistics(self, fit: Inference) -> list[str]:
         freedom = f"on {fit.residual_dof:,} degrees of freedom"

@@ -12,7 +12,7 @@ from gpcore.discover.formula.estimate import COLUMNS, Estimate, check_interval, 
 from gpcore.discover.formula.measurements import Measurements, labelled, rows_named
 from gpcore.discover.formula.plot import PlottedRows, plot_fit
 from gpcore.engine.compiled import Flags, Floats, Ints
-from gpcore.errors import InputError, SearchWarning
+from gpcore.errors import DataWarning, InputError, SearchWarning
 from gpcore.model.model import Model
 from gpcore.search.estimator import Estimator, as_table, as_target
 
@@ -26,6 +26,7 @@ class Findings(Estimator):
 
     model_: Model
     formula_: str
+    incomplete_: Sequence[Any]
     _estimates: Sequence[tuple[float, Estimate]] = ()  # by weight. The first is the reported form
     _plotted: PlottedRows | None = None
 
@@ -88,9 +89,7 @@ class Findings(Estimator):
                 "The standard errors and intervals assume that this form is the right one."
             )
         lines.append(f"Noise: {self.noise_}")
-        if self.outliers_:
-            lines.append(self._outliers_note())
-        return "\n".join([*lines, *self._closing()])
+        return "\n".join([*lines, *self._left_out().values(), *self._closing()])
 
     def _heading(self) -> list[str]:
         return [f"Form: {self.formula_}"]
@@ -120,12 +119,20 @@ class Findings(Estimator):
         self._plotted = _sampled(
             data.table, data.positions, data.rows.target, data.target_name, is_marked
         )
-        if self.outliers_:
-            warnings.warn(self._outliers_note(), SearchWarning, stacklevel=4)
+        for category, note in self._left_out().items():
+            warnings.warn(note, category, stacklevel=4)
 
-    def _outliers_note(self) -> str:
-        named = rows_named(self.outliers_)
-        return f"Left out of the fit, as far from all the other rows: {named}."
+    def _left_out(self) -> dict[type[Warning], str]:
+        """A note on each kind of row that was left out."""
+        kinds = (
+            (DataWarning, "for a missing cell", self.incomplete_),
+            (SearchWarning, "as far from all the other rows", self.outliers_),
+        )
+        return {
+            category: f"Left out of the fit, {reason}: {rows_named(labels)}."
+            for category, reason, labels in kinds
+            if labels
+        }
 
     def _checked_estimates(self) -> Sequence[tuple[float, Estimate]]:
         check_is_fitted(self)
@@ -142,6 +149,8 @@ class Findings(Estimator):
     def _upgrade(self) -> None:
         super()._upgrade()
         self.__dict__.pop("_plotted", None)
+        if hasattr(self, "model_"):
+            self.incomplete_ = []
 
 
 def _sampled(

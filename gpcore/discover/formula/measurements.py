@@ -5,6 +5,7 @@ A search merges repeated rows. Error bars must count them, and messages must nam
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,6 +54,15 @@ class Measurements(NamedTuple):
         """In the table's order."""
         return self.table.index[np.sort(self.positions[np.array(places, int)])].tolist()
 
+    def incomplete(self) -> Ints:
+        """The places of the rows in which a missing number or date was filled in."""
+        schema = self.rows.schema
+        if not any(variable.gaps for variable in schema.variables):
+            return np.empty(0, int)
+        unfilled = tuple(v._replace(fill=np.nan) if v.gaps else v for v in schema.variables)
+        columns = replace(schema, variables=unfilled).read(self.table)
+        return np.flatnonzero(np.isnan(columns).any(axis=0)[self.positions])
+
     def matching(self, merged: TrainingSet, places: Sequence[int]) -> tuple[int, ...]:
         """The places here of every repeat of these rows of a search's training set."""
         chosen = merged.take(np.array(places, int))
@@ -60,7 +70,7 @@ class Measurements(NamedTuple):
         found = np.isin(hashes, hash_rows(chosen.columns, chosen.target))
         return tuple(np.flatnonzero(found).tolist())
 
-    def without(self, places: Sequence[int]) -> "Measurements":
+    def without(self, places: Sequence[int] | Ints) -> "Measurements":
         kept = np.delete(np.arange(len(self.rows)), np.array(places, int))
         groups = None if self.groups is None else self.groups[kept]
         rows, positions = self.rows.take(kept), self.positions[kept]

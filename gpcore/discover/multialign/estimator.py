@@ -21,7 +21,7 @@ from gpcore.discover.multialign.approximate.stage import (
 )
 from gpcore.discover.multialign.choose import Pick, Request, candidate, choose
 from gpcore.discover.multialign.laws.settings import Parts
-from gpcore.discover.multialign.laws.stage import Forms, LawFinder
+from gpcore.discover.multialign.laws.stage import Forms, LawFinder, complete_rows
 from gpcore.discover.multialign.prepare import PreparedRows, ValidatedSearch
 from gpcore.engine.compiled import Floats
 from gpcore.engine.operators import CLIP
@@ -83,8 +83,9 @@ class MultiAlign(Findings, ValidatedSearch):
         The models of the other rows of `forms_`.
     noise_ : str
         "additive", "proportional" or "poisson".
-    outliers_ : list
-        The labels of rows that were left out, as far from all the others.
+    outliers_, incomplete_ : list
+        The labels of the rows that were left out: as far from all the others, and for a missing
+        cell. Only a law or a form leaves those out. An approximation fills in the median.
     front_ : DataFrame
         The models that trade training RMSE against size and energy. `validation_rmse` is what
         each is expected to reach on new rows, and `chosen` marks `model_`.
@@ -114,7 +115,8 @@ class MultiAlign(Findings, ValidatedSearch):
         request = Request(rows.without_outliers(), loss, limits.clips, clips_laws, limits.max_size)
         state = resume.state if resume else {"approximation": None, "forms": []}
         approximator = Approximator(rows, loss, limits, state["approximation"])
-        finder = LawFinder(rows, limits, self._noise_kinds(rows), clips_laws, self._parts)
+        kinds = self._noise_kinds(rows)
+        finder = LawFinder(rows, self._measurements, limits, kinds, clips_laws, self._parts)
         finder.start(rng, self._guesses(), state["forms"])
         approximation, is_exact = None, False
         for number in generation_numbers(resume, self.generations):
@@ -188,7 +190,9 @@ class MultiAlign(Findings, ValidatedSearch):
             models = [self.model_, *self.rivals_]
             for form, model in zip(self.forms_.itertuples(), models, strict=True):
                 name = f"  ({form.name})" if form.name else ""
-                lines.append(f"  {form.weight:4.0%}  {present.shown(model)}{name}")
+                has_lookups = any(model.schema.variables[j].lookup for j in model.used)
+                text = form.formula if has_lookups else present.shown(model)
+                lines.append(f"  {form.weight:4.0%}  {text}{name}")
         if self._next_measurement:
             place = ", ".join(f"{name} = {x}" for name, x in self._next_measurement.items())
             lines.append(f"Measure next at {place}, where they differ most.")
@@ -240,8 +244,12 @@ class MultiAlign(Findings, ValidatedSearch):
         self._held_out = None if pick.is_law else present.HeldOutErrors.of(generation.approximation)
 
         kinds = self._noise_kinds(rows)
+        self.incomplete_ = []
         if pick.scored:
             kind, outliers = pick.scored.noise
+            if (complete := complete_rows(rows, data)) is not rows:
+                self.incomplete_ = data.labels_of(data.incomplete())
+                rows, data = complete, data.without(data.incomplete())
         else:
             fans_out = self._held_out and self._held_out.is_relative and "proportional" in kinds
             kind, outliers = "proportional" if fans_out else kinds[0], rows.outliers

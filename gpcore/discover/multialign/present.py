@@ -14,6 +14,7 @@ from gpcore.discover.formula.measurements import Measurements
 from gpcore.discover.formula.uncertainty import infer
 from gpcore.discover.multialign.approximate.stage import Approximation, Candidate
 from gpcore.discover.multialign.choose import Pick, Request, candidate
+from gpcore.discover.multialign.laws.named_forms import plain_names
 from gpcore.discover.multialign.laws.rounding import rounded
 from gpcore.discover.multialign.laws.scoring import ScoredForm
 from gpcore.discover.multialign.laws.settings import LAW
@@ -60,7 +61,7 @@ def named_text(scored: ScoredForm) -> str:
             for name, shown in zip(form.pooled.names, names, strict=True)
         }
         return re.sub(r"\w+", lambda word: words.get(word[0], word[0]), text)
-    text = to_text(form.pooled.tree, [*scored.scorer.rows.schema.names, *names], carets=True)
+    text = to_text(form.pooled.tree, [*plain_names(scored.scorer.rows.schema), *names], carets=True)
     return text + OwnOperators([form.pooled.tree]).where
 
 
@@ -116,11 +117,14 @@ def next_measurement(pick: Pick, forms: Forms) -> dict[str, str]:
         spread = np.average((curves - np.average(curves, 0, weights)) ** 2, 0, weights)
     probe, rows = weigher.probes[:, np.argmax(spread)], weigher.scorer.rows
     read = {j for form in listed for j in form.scored.columns_read}
-    return {
-        rows.schema.names[j]: _to_a_hundredth(probe[j], np.ptp(rows.columns[j]))
-        for j in weigher.scorer.quantities
-        if j in read
-    }
+    place = {}
+    for j in (j for j in weigher.scorer.quantities if j in read):
+        variable, value = rows.schema.variables[j], probe[j]
+        if variable.kind == "date":
+            place[variable.column] = f"{pd.Timestamp(value, unit='D'):%Y-%m-%d %H:%M}"
+        else:
+            place[variable.column] = _to_a_hundredth(value, np.ptp(rows.columns[j]))
+    return place
 
 
 def _to_a_hundredth(value: float, span: float) -> str:

@@ -137,6 +137,11 @@ def standard_curves(
                 yield from _at_optimum(form, curve, x - origin, data)
 
 
+def plain_names(schema: Schema) -> list[str]:
+    """The variables as a law is written. It was not fitted to what fills their gaps."""
+    return [str(variable._replace(gaps=False)) for variable in schema.variables]
+
+
 def _prior_length(title: str) -> float:
     if title == "line":
         return LAW.likely_curve
@@ -162,7 +167,7 @@ def _on_column(title: str, column: int, origin: float, x: Floats, schema: Schema
         else:
             tree.append(node + (first - parsed.first if node in parsed.codes else column))
     names = {name: f"{name}_" if name in schema.columns else name for name in parsed.names}
-    named, variable = Named(tree, tuple(names.values()), first), schema.names[column]
+    named, variable = Named(tree, tuple(names.values()), first), plain_names(schema)[column]
     return NamedForm(
         title,
         named.counted_from(column, origin) if origin else named,

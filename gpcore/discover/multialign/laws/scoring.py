@@ -112,15 +112,16 @@ class Scorer:
         max_size: int,
         max_terms: int | None,
         snaps: bool = True,
+        barred: Collection[int] = (),
         shifts: Shifts | None = None,
     ) -> None:
         self.max_size, self.max_terms, self.snaps = max_size, max_terms or max_size, snaps
+        self.barred = barred  # the variables that no form may read
         low, high = rows.columns.min(axis=1), rows.columns.max(axis=1)
-        self.quantities = [
-            j
-            for j, variable in enumerate(rows.schema.variables)
-            if (variable.kind == "number" or is_days(variable)) and low[j] < high[j]
+        numeric = [
+            j for j, v in enumerate(rows.schema.variables) if v.kind == "number" or is_days(v)
         ]
+        self.quantities = [j for j in numeric if low[j] < high[j] and j not in barred]
         self.positive = tuple(j for j in self.quantities if low[j] > 0)
         if shifts is None:
             far = [j for j in self.quantities if low[j] > LAW.far_origin * (high[j] - low[j])]
@@ -135,7 +136,7 @@ class Scorer:
     def on(self, rows: PreparedRows) -> "Scorer":
         """For the same forms, on other rows of the table."""
         allowed, shifts = self.builder
-        return Scorer(rows, allowed, self.max_size, self.max_terms, self.snaps, shifts)
+        return Scorer(rows, allowed, self.max_size, self.max_terms, self.snaps, self.barred, shifts)
 
     def data(self, noise: Noise, places: Ints | None = None) -> Sample:
         """These rows, by default all, as the noise model sees them."""
@@ -213,7 +214,8 @@ class Scorer:
 
     def _penalty(self, nodes: list[Node], columns: Floats, most_nodes: float) -> float:
         tree = Forest.from_postfix([nodes])
-        if not is_defined(tree, columns):
+        reads_barred = any(FIRST_VARIABLE + j in tree.codes for j in self.barred)
+        if reads_barred or not is_defined(tree, columns):
             return np.inf
         if (size := len(with_ordinary_signs(nodes, columns))) > most_nodes:
             return np.inf

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpcore.discover.formula.measurements import Measurements
 from gpcore.discover.formula.named import read_named
 from gpcore.discover.formula.noise import Noise
 from gpcore.discover.formula.optimum import find_optima
@@ -28,6 +29,7 @@ from gpcore.engine.forest import Forest
 from gpcore.engine.operators import COS, SIN
 from gpcore.engine.reductions import dot
 from gpcore.engine.rng import Rng, spawn
+from gpcore.search.training_set import hash_rows
 
 
 class Forms(NamedTuple):
@@ -39,25 +41,40 @@ class Forms(NamedTuple):
     weigher: Weigher
 
 
+def complete_rows(rows: PreparedRows, data: Measurements) -> PreparedRows:
+    """Without the rows that had a gap, unless those are most. A filled gap would bias a law."""
+    incomplete = data.rows.take(data.incomplete())
+    if not 0 < len(incomplete) <= len(data.rows) / 2:
+        return rows
+    filled = hash_rows(incomplete.columns, incomplete.target)
+    return rows.take(~np.isin(hash_rows(rows.columns, rows.target), filled))
+
+
 class LawFinder:
-    """`find_law` runs a generation. `noise_kinds` are those to try, or "poisson" alone."""
+    """`find_law` runs a generation. `noise_kinds` are those to try, or "poisson" alone.
+
+    A form never sees a filled gap: either those rows are left out, or those columns are.
+    """
 
     def __init__(
         self,
         rows: PreparedRows,
+        data: Measurements,
         limits: Limits,
         noise_kinds: Sequence[str],
         clips_laws: bool,
         parts: Parts,
     ) -> None:
-        self.rows, self.parts, self.has_counts = rows, parts, "poisson" in noise_kinds
+        self.rows = complete_rows(rows, data)
+        self.parts, self.has_counts = parts, "poisson" in noise_kinds
+        gappy = [j for j, variable in enumerate(rows.schema.variables) if variable.gaps]
+        barred = gappy if self.rows is rows else []
         # Waves of the days since 1970 can imitate any calendar, and nobody could read them.
         has_dates = any(map(is_days, rows.schema.variables))
         operators = frozenset(limits.operators) - ({SIN, COS} if has_dates else set())
         size = limits.max_size - (CLIP_NODES if clips_laws or self.has_counts else 0)
-        self.scorer = Scorer(
-            rows.sample(LAW.scored_rows), operators, size, limits.max_terms, parts.snapping
-        )
+        scored_rows = self.rows.sample(LAW.scored_rows)
+        self.scorer = Scorer(scored_rows, operators, size, limits.max_terms, parts.snapping, barred)
         self.search = LawSearch(self.scorer, ["additive"] if self.has_counts else noise_kinds)
         self.forms = Forms(LawVerdict([]), None, [], Weigher(self.scorer))
         self._by_level: dict[object, ScoredForm] = {}
@@ -233,6 +250,9 @@ def approximation_leads(
     if theirs is None:
         return False
     predictions, tested = outputs(scored.nodes, rows.columns), ~np.isnan(theirs)
+    for j in scored.columns_read:  # a filled gap is no test of a form
+        if (variable := rows.schema.variables[j]).gaps:
+            tested &= rows.columns[j] != variable.fill
     if measured:
         theirs = approximation.losses(approximation.held_out_predictions)
     leads = approximation.losses(predictions) * factor - theirs
