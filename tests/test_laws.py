@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 
 import gpcore
+from gpcore.discover.multialign.laws.moves import with_the_same_series
+from gpcore.discover.multialign.laws.trees import to_form, values_of
 from gpcore.engine.reductions import rmse
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -322,3 +324,11 @@ def test_a_column_that_is_mostly_gaps_costs_a_law_no_rows():
     rare[4:] = np.nan
     search = fit({"u": u, "rare": rare}, 3.3 * u**2 * np.exp(noise(30, 0.01)), generations=1)
     assert search.formula_ == "c1 * u^2" and not search.incomplete_
+
+
+def test_a_form_is_tried_as_each_power_of_a_bracket_whose_series_starts_alike():
+    g = np.array([[0.01]])
+    form = to_form(gpcore.parse("2 * cos(1.5 * g) * exp(0.3 * g) / (4 + g)").tree.nodes())
+    others = [values_of(other, g).item() for other in with_the_same_series(form)]
+    assert len(set(others)) > 12
+    assert others == pytest.approx([values_of(form, g).item()] * len(others), rel=2e-5)

@@ -324,6 +324,39 @@ def simplifications(form: Form) -> Iterator[Form]:
             yield replaced(form, path, ())
 
 
+def with_the_same_series(form: Form) -> Iterator[Form]:
+    """The form with one function or bracket replaced by another whose Taylor series starts alike.
+
+    Noisy rows may show little more than that start, so the search can settle on cos(1.4 · g) where
+    the law has the simpler 1 − g².
+    """
+    for path, term in all_terms(form):
+        for place, (base, power) in enumerate(term.factors):
+            if isinstance(base, Call):
+                for other in _with_the_same_start(base, power):
+                    yield replaced(form, path, (with_factor(term, place).times(other),))
+
+
+def _with_the_same_start(base: Call, power: Number) -> Iterator[Term]:
+    """(1 + h)^p starts as (1 + h · p / q)^q does, whatever q is."""
+    inside, scale = base.operands[0], Term(ONE)
+    if base.code in (op.SIN, op.TANH, op.ASIN, op.ATAN):
+        yield raised(blocks.itself(inside), power)
+        return
+    if base.code == op.EXP:
+        h = inside
+    elif base.code == op.COS:
+        h = (raised(blocks.itself(inside), Number(2.0)).scaled(-0.5),)
+    elif base.code == BRACKET and not inside[-1].factors:
+        h = tuple(term.scaled(1 / inside[-1].coefficient.value) for term in inside[:-1])
+        scale = raised(inside[-1], power)
+    else:
+        return
+    for q in dict.fromkeys(_POWERS):
+        small = (term.scaled(power.value / q) for term in h)
+        yield scale.times(call(BRACKET, *small, Term(ONE), exponent=q))
+
+
 def whole_powers(form: Form) -> Iterator[Form]:
     """The form with one fractional exponent at the whole number below it, or above it."""
     for path, term in all_terms(form):

@@ -25,7 +25,12 @@ from gpcore.discover.multialign.laws.form import (
     skeleton,
     variables_of,
 )
-from gpcore.discover.multialign.laws.moves import Mover, simplifications, whole_powers
+from gpcore.discover.multialign.laws.moves import (
+    Mover,
+    simplifications,
+    whole_powers,
+    with_the_same_series,
+)
 from gpcore.discover.multialign.laws.named_forms import NamedForm
 from gpcore.discover.multialign.laws.scoring import ScoredForm, Scorer
 from gpcore.discover.multialign.laws.settings import LAW
@@ -284,13 +289,14 @@ class LawSearch:
         pool, is_small = self._pool, len(self.rows) <= LAW.few_rows
         entries = list(pool.entries.values())
         for i in np.argsort(pool.errors + pool.lengths, kind="stable")[: 8 if is_small else 2]:
-            if not (entry := entries[i]).is_simplified:
-                entry.is_simplified = True
-                for form in simplifications(entry.fit.form):
-                    if form != entry.fit.form:
-                        self._explore(freed(tidied(form)), entry)
-                for form in whole_powers(entry.fit.form) if is_small else ():
-                    self._explore(freed(tidied(form)))
+            if (entry := entries[i]).is_simplified:
+                continue
+            entry.is_simplified, form = True, entry.fit.form
+            for other in (*simplifications(form), *with_the_same_series(form)):
+                if other != form:
+                    self._explore(freed(tidied(other)), entry)
+            for other in whole_powers(form) if is_small else ():
+                self._explore(freed(tidied(other)))
 
     def _score_the_best(self) -> None:
         """A new best form is also tried under the other noise model, unless that is far behind."""

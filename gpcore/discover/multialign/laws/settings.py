@@ -53,7 +53,7 @@ class LawSettings:
     moves: int = 70  # in a generation
     suggestions: int = 2  # short approximations tried as forms in a generation, and as many longer
     patience: int = 6  # generations that the search goes on for, when it has found no law
-    most_numbers: int = 9  # a form that needs more is approximating, and is not followed further
+    most_numbers: int = 9  # a form with more is given up, unless it beats the approximation
     within_reach: float = 2.0  # times the approximation's squared error
     reweightings: int = 4  # of a fit to counts
     descents: int = 3  # from the best points of a standard curve's grid

@@ -14,7 +14,7 @@ from gpcore.discover.formula.noise import Noise
 from gpcore.discover.formula.optimum import find_optima
 from gpcore.discover.multialign.approximate.clipping import CLIP_NODES
 from gpcore.discover.multialign.approximate.stage import Approximation
-from gpcore.discover.multialign.laws.algebra import freed, tidied
+from gpcore.discover.multialign.laws.algebra import tidied
 from gpcore.discover.multialign.laws.form import Form, skeleton
 from gpcore.discover.multialign.laws.moves import with_rounded_exponents
 from gpcore.discover.multialign.laws.named_forms import NamedForm, split_by_level, standard_curves
@@ -174,8 +174,6 @@ class LawFinder:
                     self.search.record(each)
                     if rank < LAW.checked_for_outliers and not outliers:
                         self.search.record(scorer.without_outliers(each))
-                    if rank == 0:  # as a plain form its numbers can snap, such as a centre to 0
-                        self.search.record(scorer.scored(freed(each.form), noise))
         if self.search.best and self.search.best.noise != best.noise:  # it may have new outliers
             self._try_standard_curves()
 
@@ -225,7 +223,7 @@ class LawFinder:
         is_near = not approximation_leads(approximation, best, 1 / LAW.within_reach)
         if self.forms.verdict.fits and is_near:
             return True
-        if best.n_free > LAW.most_numbers:
+        if best.n_free > LAW.most_numbers and best.unexplained > approximation.share:
             return False
         if left < LAW.nearly_noiseless and n_done < LAW.patience:
             return True
