@@ -42,6 +42,7 @@ def fit(method, rows, **settings):
 
 def growth():
     for method in ("stgp", "gsgp", "nested_align", "esagp1"):
+        fit(method, 50, generations=2)  # or compiling would count toward the next one's memory
         usual = fit(method, 1000, generations=200)
         tenfold = {
             "rows": fit(method, 10_000, generations=200),

@@ -32,7 +32,6 @@ def standard_gp(X, y, seed, generations=200):
     return fit.history_["mean_size"].sum() * fit.population_size * len(y)
 
 
-@cache
 def seconds(fit, name):
     """Mean CPU time of a run."""
     return np.mean([timed(lambda s=seed: fit(*training(name, s), s))[0] for seed in SEEDS])
@@ -50,17 +49,11 @@ def rates(fits, tables, generations):
 
 def whole_runs():
     standard_gp(*training("energy", 0), 0)
-    for name in ("energy", "toxicity"):
-        ours = seconds(standard_gp, name)
-        for peer in (peers.gplearn, peers.deap):
-            theirs = seconds(peer, name)
-            yield (
-                f"standard GP, {name}",
-                peer.__name__,
-                f"{ours:.3f} s",
-                f"{theirs:.1f} s",
-                theirs / ours,
-            )
+    ours = seconds(standard_gp, "energy")
+    for peer in (peers.gplearn, peers.deap):
+        theirs = seconds(peer, "energy")
+        times = f"{ours:.3f} s", f"{theirs:.1f} s"
+        yield "standard GP, energy", peer.__name__, *times, theirs / ours
 
 
 def throughput():

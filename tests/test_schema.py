@@ -126,9 +126,9 @@ def test_a_fitted_level_matches_in_any_case_but_a_code_does_not():
         assert gpcore.parse('is(town, "Bath")').predict(table).tolist() == [1, 1, 0, 0]
 
 
-def test_na_is_not_learnt_as_a_level():
-    table = pd.DataFrame({"a": ["NA", "NA", "none", "none", "p"]})
-    assert Schema.learn(table).names == ['is(a, "none")', 'is(a, "p")']
+def test_the_text_na_is_a_level_like_any_other():
+    table = pd.DataFrame({"a": ["NA", "NA", "none", "none", "p", None]})
+    assert Schema.learn(table).names == ['is(a, "NA")', 'is(a, "none")', 'is(a, "p")']
 
 
 @pytest.mark.parametrize(

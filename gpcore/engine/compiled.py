@@ -25,7 +25,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     """Compile on first call and cache on disk. No fastmath: results must not follow the CPU."""
-    options = {"nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    options: dict[str, Any] = {"nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
     compiled = numba.njit(pipeline_class=KernelCompiler, **options)(function)
     return cast(Function, cached(without_literals(compiled)))
 

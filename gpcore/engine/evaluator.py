@@ -119,8 +119,10 @@ def execute(
     """What `run` does. `functions` is `function_loops()`, unless there is only arithmetic."""
     n_rows = stop - start
     n_blocks = max(1, (n_rows + BLOCK // 2) // BLOCK)
-    width = -(-n_rows // (n_blocks * LANES)) * LANES  # whole vectors, and blocks of equal length
+    # The blocks are of equal length, rounded up to whole vectors.
+    width = -(-n_rows // (n_blocks * LANES)) * LANES
     memory = np.empty(n_registers * width + CACHE_LINE)
+    # The registers start on a cache line, since a load across two lines takes twice as long.
     registers = memory[(-np.int64(memory.ctypes.data) // 8) % CACHE_LINE :]
     for first in range(0, n_rows, max(width, 1)):
         row, count = start + first, min(width, n_rows - first)

@@ -15,7 +15,6 @@ from gpcore.engine.numba_internals.vectors import (
     sum_of_lanes,
 )
 
-_Offset = np.uint64  # an unsigned index spares numba's test for a negative one
 CACHE_LINE = 8  # numbers
 
 
@@ -66,9 +65,10 @@ def add_squared_errors(
     `scoring` is the target and the error scale, and an error is (output − target) × scale. If every
     stretch but the last is of whole groups of `LANES`, the sum is exactly the `dot` of all errors.
     """
-    at, row, count, tree = _Offset(at), _Offset(row), _Offset(count), _Offset(tree)
-    whole, running = count - count % _Offset(LANES), lanes_at(totals, (tree, 0))
-    for i in range(_Offset(0), whole, _Offset(LANES)):
+    # Unsigned indices spare numba's test for negative ones.
+    at, row, count, tree = np.uint64(at), np.uint64(row), np.uint64(count), np.uint64(tree)
+    whole, running = count - count % np.uint64(LANES), lanes_at(totals, (tree, 0))
+    for i in range(np.uint64(0), whole, np.uint64(LANES)):
         target, scale = lanes_at(scoring, (0, row + i)), lanes_at(scoring, (1, row + i))
         errors = (lanes_at(outputs, at + i) - target) * scale
         running = running + errors * errors
@@ -122,7 +122,7 @@ def median(values: Floats, counts: Ints, total: int) -> float:
 
 
 @kernel
-def argsort(keys: Floats) -> Ints:
+def argsort(keys: Floats | Ints) -> Ints:
     """A stable argsort, which compiles in a fraction of the time of numba's own."""
     count = len(keys)
     order, merged = np.empty(count, np.int64), np.empty(count, np.int64)

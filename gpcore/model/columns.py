@@ -18,7 +18,7 @@ from gpcore.model.variable import DatePart, Kind
 
 # What people write for a missing number or date, in lower case.
 GAPS = ("", *"- -- – — . ? na n/a n.a. #n/a <na> nan nat null none missing".split())  # noqa: SIM905
-NA = "NA"  # what R writes for missing text. The other words above may well be labels
+NA = "NA"  # R writes it for missing text too. A file's reader decides if it is a gap or a label
 _TRUTHS = {"true": "1", "false": "0"}
 _ISO_DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T].*)?"
 _CLOCK = re.compile(

@@ -286,7 +286,7 @@ class Schema:
     def _unseen(self, column: str, cells: np.ndarray, wanted: Sequence[int]) -> list[str]:
         """A note on labels that are new to the model, and on what it does with them."""
         levels = self.levels(column)
-        others = sorted(set(cells.tolist()) - levels - {"", NA})
+        others = sorted(set(cells.tolist()) - levels - {""})
         if not self._knows_its_levels(column):
             lower_case = set(map(str.lower, levels))
             if alike := [label for label in others if label.lower() in lower_case]:
@@ -377,7 +377,7 @@ def label_counts(column: pd.Series) -> dict[str, int]:
     """How often each label occurs. Gaps are not counted."""
     codes, cells = distinct_labels(column)
     counts = zip(cells.tolist(), np.bincount(codes).tolist(), strict=True)
-    return {label: count for label, count in counts if label not in ("", NA)}
+    return {label: count for label, count in counts if label}
 
 
 def level_counts(labels: Mapping[str, int]) -> dict[str, int]:

@@ -58,7 +58,7 @@ class _Serialiser(caching.CompileResultCacheImpl):
 
 
 class _CheckedFiles(caching.IndexDataCacheFile):
-    """numba runs whatever is in the file that its index names, so here the file vouches for itself.
+    """numba runs whichever file its index names, so each file holds its key and checksum.
 
     The index is written first. After a full disk, or a race between two processes, it can name a
     file that holds the code for other types or for another processor.
