@@ -97,12 +97,11 @@ class Schema:
             _report(notes)
             if not variables:
                 raise InputError("No column can be an input: each is empty or only names the rows.")
-        readings = []
-        for name in columns:
+        readings, unusual = [], {*any_case, *origin.gap_codes, *origin.symbols}
+        for name in filter(unusual.__contains__, columns):
             symbols = origin.symbols.get(name, "")
             reading = ColumnReading(name in any_case, origin.gap_codes.get(name), symbols)
-            if reading != ColumnReading():
-                readings.append((name, reading))
+            readings.append((name, reading))
         spellings = [(name, origin.spellings[name]) for name in columns if name in origin.spellings]
         header = _header(origin.header, columns)
         return cls(columns, tuple(variables), "exact", tuple(spellings), tuple(readings), header)

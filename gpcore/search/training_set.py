@@ -183,10 +183,17 @@ def _score_outputs(outputs: Floats, scoring: Floats, start: int, totals: Floats)
 
 def hash_rows(columns: Floats, target: Floats) -> NDArray[np.uint64]:
     hashes = np.zeros(len(target), np.uint64)
-    for column in (*columns, target):
-        bits = (column + 0.0).view(np.uint64)  # adding 0 turns -0.0 into 0.0
-        hashes = mix_bits.py_func(hashes + bits + np.uint64(1))  # type: ignore[attr-defined]
+    for part in (columns, target[None]):
+        bits = np.add(part, 0.0, order="C").view(np.uint64)  # adding 0 turns -0.0 into 0.0
+        _mix_into(hashes, bits)
     return hashes
+
+
+@kernel
+def _mix_into(hashes: NDArray[np.uint64], bits: NDArray[np.uint64]) -> None:
+    for j in range(len(bits)):
+        for i in range(len(hashes)):
+            hashes[i] = mix_bits(hashes[i] + bits[j, i] + np.uint64(1))
 
 
 def _differs_from_last(
