@@ -108,9 +108,8 @@ def lack_of_fit(fit: Inference) -> dict[str, float]:
         cells = np.unique(columns, axis=1, return_inverse=True)[1].ravel()
         means = np.bincount(cells, residuals * scale) / np.bincount(cells, scale**2)
         pure, dof = residuals - means[cells] * scale, len(cells) - len(means)
-        if (
-            0 < dof < fit.residual_dof and dot(pure, pure) > 1e-12 * total
-        ):  # copies are no replicates
+        are_copies = dot(pure, pure) <= 1e-12 * total  # and so are no replicates
+        if 0 < dof < fit.residual_dof and not are_copies:
             tests["replicates"] = p_value(dot(pure, pure), dof)
     # Ranks spread the rows evenly, whether they were measured on a linear or a logarithmic grid.
     inputs = [x for x in columns if len(np.unique(x)) > 2]

@@ -25,7 +25,7 @@ from gpcore.docstrings import hide_annotations
 from gpcore.engine.compiled import Flags, Floats
 from gpcore.engine.rng import seeded
 from gpcore.errors import InputError, SearchWarning, unknown
-from gpcore.model.columns import NA, days, kind_of, labels, numbers
+from gpcore.model.columns import days, kind_of, labels, numbers
 from gpcore.model.own_operators import OwnOperators
 from gpcore.model.schema import Schema, listed
 from gpcore.model.text import to_text
@@ -344,7 +344,7 @@ def _target_and_gaps(estimator: Formula, y: Any, n_rows: int) -> tuple[Floats, F
 def _gaps(column: pd.Series, as_levels: bool) -> Flags:
     kind = "text" if as_levels else kind_of(column)
     if kind == "text":
-        return labels(column).isin(["", NA]).to_numpy()
+        return (labels(column) == "").to_numpy()
     return np.isnan(days(column) if kind == "date" else numbers(column))
 
 

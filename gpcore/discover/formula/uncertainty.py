@@ -35,16 +35,11 @@ _PROFILE_REACH = [1.0, 1.5, *4.0 ** np.arange(1, 12)]  # in half-widths. Beyond,
 
 
 def infer(
-    named: Named,
-    values: Floats | Mapping[str, float],
-    data: Measurements,
-    kind: str,
-    profile: bool = True,
+    named: Named, values: Mapping[str, float], data: Measurements, kind: str, profile: bool
 ) -> Estimate:
     """The estimate at the optimum nearest to `values`, under this kind of noise."""
-    start = named.ordered(values) if isinstance(values, Mapping) else np.array(values, float)
     with np.errstate(all="ignore"):
-        best = Objective(named, data.rows, Noise(kind)).polish(start)
+        best = Objective(named, data.rows, Noise(kind)).polish(named.ordered(values))
     return Inference(named, best.values, data, kind).estimate(profile)
 
 
@@ -83,9 +78,8 @@ class Inference:
         self.residual_dof = len(data.rows) - len(self.svd.strengths)
         self.residuals = seen.errors(self.outputs)
         if seen.are_counts:  # Pearson's, whose mean is 0, as the tests and the sandwich need
-            self.residuals = (seen.target - seen.means(self.outputs)) * seen.precisions(
-                self.outputs
-            )
+            differences = seen.target - seen.means(self.outputs)
+            self.residuals = differences * seen.precisions(self.outputs)
         self.is_scale_known = seen.are_counts or data.known_errors
         if self.is_scale_known:
             self.variance = seen.error_scale[0] ** 2 / data.rows.sample_weight[0]
@@ -134,11 +128,10 @@ class Inference:
     @property
     def residual_sd(self) -> float:
         """The deviation that the residuals show, even if another was given."""
-        squares = float(self.residuals @ self.residuals)
+        residuals = self.residuals
         if self.seen.are_counts:  # Pearson's residuals have no unit, so the target's is used
-            squares = float(
-                np.sum(((self.seen.target - self.outputs) * self.seen.error_scale) ** 2)
-            )
+            residuals = (self.seen.target - self.outputs) * self.seen.error_scale
+        squares = float(residuals @ residuals)
         return self._deviation(squares / self.residual_dof) if self.residual_dof else np.nan
 
     def _deviation(self, variance: float) -> float:

@@ -153,7 +153,9 @@ def _products(rng: Rng, columns: Floats, variables: Sequence[int]) -> Iterator[T
         combinations(variables, 2), (1.0, 2.0), (1, -1), (1, -1)
     ):
         yield from term(pair, [size * first, size * second])
-    for _ in range(LAW.longer_products if len(variables) > 1 else 0):
+    if len(variables) < 2:
+        return
+    for _ in range(LAW.longer_products):
         count = 2 + randint(rng, min(len(variables), LAW.most_factors) - 1)
         chosen = [variables[i] for i in permutation(rng, len(variables))[:count]]
         exponents = [(1.0, -1.0)[randint(rng, 2)] for _ in chosen]
@@ -352,17 +354,23 @@ def _arguments_in(form: Form) -> Iterator[Term]:
     """
     factors = [f for _, term in all_terms(form) for f in term.factors if isinstance(f.base, Call)]
     calls = [base for base, _ in factors if isinstance(base, Call)]
-    for inside, is_ratio in [*((c.operands[0], c.code == BRACKET) for c in calls), (form, True)]:
+    for inside, is_sum in [*((c.operands[0], c.code == BRACKET) for c in calls), (form, True)]:
         # The terms of a sum count by their ratios to the last.
-        for term in inside[:-1] if is_ratio else inside:
+        terms, divisor = (inside[:-1], inside[-1].factors) if is_sum else (inside, ())
+        for term in terms:
             powers = {base: power.value for base, power in term.factors}
-            for base, power in inside[-1].factors if is_ratio else ():
+            for base, power in divisor:
                 powers[base] = powers.get(base, 0.0) - power.value
-            powers = {b: p for b, p in powers.items() if isinstance(b, int) or b.code == BRACKET}
-            largest = max(map(abs, powers.values()), default=0)
-            for top in (1, -1, 2, -2) if 0 < largest < np.inf else ():
-                whole = {base: float(round(top * p / largest)) for base, p in powers.items()}
-                yield Term(ONE, tuple(Power(base, Number(p)) for base, p in whole.items() if p))
+            yield from _with_whole_powers(powers)
     for base, _ in factors:
         assert isinstance(base, Call)
         yield power_of(base, 0.5 if base.code == BRACKET else 1.0)
+
+
+def _with_whole_powers(powers: dict[int | Call, float]) -> Iterator[Term]:
+    """The product of these variables and brackets, rescaled to a largest exponent of ±1 or ±2."""
+    powers = {b: p for b, p in powers.items() if isinstance(b, int) or b.code == BRACKET}
+    if 0 < (largest := max(map(abs, powers.values()), default=0)) < np.inf:
+        for top in (1, -1, 2, -2):
+            whole = {base: float(round(top * p / largest)) for base, p in powers.items()}
+            yield Term(ONE, tuple(Power(base, Number(p)) for base, p in whole.items() if p))

@@ -1,4 +1,4 @@
-"""Fitting a form's free numbers under a noise model, and snapping them to simple values.
+"""Fitting a form's free numbers under a noise model.
 
 A fit's length is −log of its prior times its marginal likelihood, by Laplace's approximation. The
 noise's size is unknown, and is integrated out under Jeffreys' prior.
@@ -14,7 +14,6 @@ import numpy as np
 from gpcore.discover.formula.noise import Observations, logarithms
 from gpcore.discover.multialign.laws import form as prior
 from gpcore.discover.multialign.laws import kernels
-from gpcore.discover.multialign.laws.algebra import factored, in_one_bracket, is_bracket, tidied
 from gpcore.discover.multialign.laws.form import (
     BRACKET,
     Call,
@@ -22,9 +21,7 @@ from gpcore.discover.multialign.laws.form import (
     Number,
     Power,
     Term,
-    all_terms,
     each_term,
-    skeleton,
 )
 from gpcore.discover.multialign.laws.settings import LAW
 from gpcore.discover.multialign.laws.trees import MOST_HALVES, power_by_products
@@ -71,9 +68,8 @@ class Sample:
 
     @cached_property
     def _logarithms(self) -> Floats:
-        return np.array([logarithms(self.seen.columns[j]) for j in self.positive]).reshape(
-            -1, len(self)
-        )
+        rows = [logarithms(self.seen.columns[j]) for j in self.positive]
+        return np.reshape(rows, (-1, len(self)))
 
     @cached_property
     def centres(self) -> dict[int, float]:
@@ -272,10 +268,8 @@ class Fitting:
             else:
                 inner, halves = self._base(base), abs(2 * value)
                 if not is_free and halves % 1 == 0 and 0 < halves <= MOST_HALVES:
-                    codes += [
-                        *power_by_products(inner, int(halves)),
-                        op.MUL if value > 0 else op.DIV,
-                    ]
+                    codes += power_by_products(inner, int(halves))
+                    codes.append(op.MUL if value > 0 else op.DIV)
                     continue
                 logarithm, exponent = [*inner, op.LOG], self._constant(value)
                 codes += [*logarithm, exponent, op.MUL, op.EXP, op.MUL]  # far quicker than `pow`
@@ -297,98 +291,3 @@ def _exp(value: float) -> float:
     fourth = eighth * eighth
     half = fourth * fourth
     return half * half
-
-
-_MOST_ROUNDS = 6  # exponents come first, then coefficients, then what those have made possible
-# The values that a number may be snapped to, and their costs. 0 drops a factor or a term.
-# The last places are for the number's own short decimals.
-_EXPONENTS, _COEFFICIENTS = (
-    np.array([[0.0, *table, *prior.DECIMALS], [0.0, *table.values(), *prior.DECIMALS]])
-    for table in (prior.EXPONENTS, prior.COEFFICIENTS)
-)
-_N_DECIMALS = len(prior.DECIMALS)
-_N_VALUES = max(_EXPONENTS.shape[1], _COEFFICIENTS.shape[1])
-_LEAST_DECIMAL = 0.1  # a smaller exponent is no short decimal, but nearly 0
-_TOLERATED = 0.5  # nats that a rewriting may lose, since it may open the way to a snap
-
-
-def snap_constants(
-    fitting: Fitting, fit: FormFit, thorough: bool = False, variance_inflation: float = 1.0
-) -> FormFit:
-    """Drop terms and factors, and snap numbers to simple values, while that shortens the fit.
-
-    `fit` is what `fitting` has just given. If `thorough`, a common factor is sought as well.
-    The exponents' variances are multiplied by `variance_inflation`. That suits a form which is
-    still wrong: its errors are not noise, so its exponents are less sure than they seem.
-    """
-    data = fitting.data
-    for _ in range(_MOST_ROUNDS):
-        # If all the snaps together fail, the likeliest is tried alone.
-        for form in _snapped(fitting, fit, variance_inflation, thorough):
-            trial = Fitting(_tidiest(form, data), data)
-            if better := trial.fit():
-                lost = (better.error_length - fit.error_length) / variance_inflation
-                if lost < fit.form_length - better.form_length + _TOLERATED:
-                    fitting, fit = trial, better
-                    break
-        else:
-            break
-    if thorough and len(fit.form) > 1:
-        common = Fitting(in_one_bracket(fit.form, data.positive, data.n_variables), data)
-        if len(common.form) == 1 and (other := common.fit()):
-            return min(fit, snap_constants(common, other), key=lambda each: each.length)
-    return fit
-
-
-def _tidiest(form: Form, data: Sample) -> Form:
-    form = tidied(form)
-    if any(is_bracket(base) for _, term in all_terms(form) for base, _ in term.factors):
-        return factored(form, data.positive, data.n_variables)
-    return form
-
-
-def _snapped(
-    fitting: Fitting, fit: FormFit, variance_inflation: float, thorough: bool
-) -> list[Form]:
-    """The form with every snap that seems to pay, and if `thorough`, with only the first."""
-    count, n_variables = len(fitting.owners), fitting.data.n_variables
-    values, savings = np.zeros((count, _N_VALUES)), np.full((count, _N_VALUES), -np.inf)
-    current = fitting.best[fitting.parameters[:, 0]]
-    for p, (term, factor) in enumerate(fitting.owners):
-        if factor:
-            simple, costs = _EXPONENTS
-            values[p, : len(simple)], savings[p, : len(simple)] = (
-                simple,
-                prior.FREE_EXPONENT - costs,
-            )
-            values[p, len(simple) - _N_DECIMALS : len(simple)] = prior.decimals(current[p])
-            if variance_inflation > 1 or abs(current[p]) < _LEAST_DECIMAL:
-                savings[p, len(simple) - _N_DECIMALS :] = -np.inf
-            savings[p, 0] += prior.base_length(factor.base, n_variables)
-            continue
-        if not any(factor.exponent.free for factor in term.factors):  # or its meaning may change
-            simple, costs = _COEFFICIENTS
-            values[p, : len(simple)] = np.copysign(simple, current[p])
-            values[p, len(simple) - _N_DECIMALS : len(simple)] = prior.decimals(current[p])
-            savings[p, : len(simple)] = prior.FREE_COEFFICIENT - costs
-        is_all = fitting.form == (term,)
-        savings[p, 0] = -np.inf if is_all else prior.term_length(term, n_variables)
-    is_exponent = fitting.parameters[:, 2:] >= 0
-    inflations = np.where(is_exponent[:, 0], variance_inflation, 1.0)
-    with np.errstate(all="ignore"):
-        distances = np.where(is_exponent, values - current[:, None], values / current[:, None] - 1)
-    covariance, forms = kernels.posterior(fitting.gram, fitting.widths, count)[1], []
-    for most in (count, 1) if thorough else (count,):
-        choices, step = kernels.choose_snaps(
-            covariance.copy(), fitting.widths, distances, savings, most, inflations
-        )
-        snapped = np.flatnonzero(choices >= 0)
-        constants = fitting.best.copy()
-        kernels.stepped(fitting.parameters, fitting.best, step, constants)
-        constants[fitting.parameters[snapped, 0]] = values[snapped, choices[snapped]]
-        if len(snapped) and (form := fitting.with_values(constants, frozenset(snapped.tolist()))):
-            forms.append(form)
-        if len(snapped) < 2:
-            break
-    is_tidy = forms or skeleton(_tidiest(fit.form, fitting.data)) == skeleton(fitting.form)
-    return forms if is_tidy else [fit.form]

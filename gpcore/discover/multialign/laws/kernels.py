@@ -178,7 +178,9 @@ def choose_snaps(
     adds are divided by its parameter's variance `inflations`.
     """
     count = len(widths)
-    choices, step, effect = np.full(count, -1), np.zeros(count), np.empty(count)
+    choices, step, effect = np.empty(count, np.int64), np.zeros(count), np.empty(count)
+    for p in range(count):
+        choices[p] = -1
     for _ in range(most):
         best, parameter, choice = 0.0, -1, -1
         for p in range(count):
@@ -227,12 +229,13 @@ def screened(
                 residual[i] -= along * axis[i]
                 directions[n_axes, i] = axis[i] * scale
             n_axes += 1
-    shares, amounts, change = np.ones(len(blocks)), np.zeros(len(blocks)), np.empty(n)
+    shares, amounts, change = np.empty(len(blocks)), np.zeros(len(blocks)), np.empty(n)
     total = dot(residual, residual)
     for b in range(len(blocks)):
         for i in range(n):
             change[i] = blocks[b, i] * sensitivity[i]
         whole = own = dot(change, change)
+        shares[b] = 1.0
         for earlier in range(n_axes):
             along = dot(change, directions[earlier])
             own -= along * along

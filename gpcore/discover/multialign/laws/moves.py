@@ -167,9 +167,9 @@ def swap_factor(site: Site) -> Form | None:
     calls = tuple(factor for factor in site.term.factors if isinstance(factor.base, Call))
     # A factor that changes sign cannot be made up for by one that does not.
     calls = tuple(f for f in calls if np.ptp(np.sign(site.values(Term(ONE, (f,))))) == 0)
-    return (
-        _with_promising_factor(site, site.one_of((calls, (site.one_of(calls),)))) if calls else None
-    )
+    if not calls:
+        return None
+    return _with_promising_factor(site, site.one_of((calls, (site.one_of(calls),))))
 
 
 def _with_promising_factor(site: Site, instead_of: tuple[Power, ...]) -> Form:
@@ -361,7 +361,7 @@ def whole_powers(form: Form) -> Iterator[Form]:
     """The form with one fractional exponent at the whole number below it, or above it."""
     for path, term in all_terms(form):
         for place, (base, (value, _)) in enumerate(term.factors):
-            for whole in (np.floor(value), np.ceil(value)) if value % 1 else ():
+            for whole in sorted({np.floor(value), np.ceil(value)} - {value}):
                 changed = with_factor(term, place, Power(base, Number(float(whole))))
                 yield replaced(form, path, (changed,))
 
@@ -401,14 +401,15 @@ class Mover:
     @np.errstate(all="ignore")
     def moved(self, rng: Rng, parent: Parent) -> Form:
         """The new form, with every coefficient free. Empty if no move applies."""
-        for _ in range(_MOST_DRAWS if self.wheel[-1] else 0):
+        if not self.wheel[-1]:
+            return ()
+        for _ in range(_MOST_DRAWS):
             move = MOVES[np.searchsorted(self.wheel, uniform(rng) * self.wheel[-1], side="right")]
             number = 0 if uniform(rng) < LAW.first_term else randint(rng, len(parent.sites))
             site = Site(rng, parent, number, self.positive, self.allowed)
             if (terms := move.make(site)) is not None:
                 host = partial(site.with_free_powers, chance=LAW.free_host)
                 form = tidied(replaced(parent.form, parent.sites[number][0], terms, host))
-                return tidied(
-                    anchored(oriented(form, lambda inside: parent.values(inside).max() < 0))
-                )
+                form = oriented(form, lambda inside: parent.values(inside).max() < 0)
+                return tidied(anchored(form))
         return ()

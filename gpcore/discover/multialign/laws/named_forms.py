@@ -8,6 +8,7 @@ target varies. That does not depend on how the curve is parametrised, or on a co
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
+from string import digits
 from typing import NamedTuple
 
 import numpy as np
@@ -123,7 +124,9 @@ def standard_curves(
 ) -> Iterator[NamedForm]:
     """Each curve that the operators allow, as a function of this column, at its best fit."""
     x, signed = data.seen.columns[column], TreeBuilder({*builder.allowed, op.NEG})
-    for title, curve in CURVES.items() if np.ptp(x) else ():
+    if not np.ptp(x):
+        return
+    for title, curve in CURVES.items():
         if _has_position(curve):
             origins = [0.0]
         elif curve.any_origin:
@@ -227,11 +230,8 @@ def with_names(form: Form, builder: TreeBuilder, schema: Schema, data: Sample) -
         else:
             nodes.append(float(node.value))
     tree, first = with_ordinary_signs(nodes, data.seen.columns), len(schema.variables)
-    letter = next(
-        c
-        for c in ("c", "k", "p", "c_")
-        if not any(n.startswith(c) and n[len(c) :].isdigit() for n in schema.columns)
-    )
+    taken = {column.rstrip(digits) for column in schema.columns if column[-1:].isdigit()}
+    letter = next(each for each in ("c", "k", "p", "c_") if each not in taken)
     values, snapped = dict[str, float](), []
     for place, each in enumerate(tree):
         if isinstance(each, _Parameter):
@@ -257,7 +257,9 @@ def split_by_level(
         if variable.kind == "text":
             indicators.setdefault(variable.column, []).append(values)
     for effect, name in zip(effects[1:], (fitting.names[j] for j in fitting.free), strict=True):
-        for column, levels in indicators.items() if name in form.pooled.names else ():
+        if name not in form.pooled.names:  # it has a value per level already
+            continue
+        for column, levels in indicators.items():
             n_free = len(fitting.free) + len(levels) - 1
             if len(levels) < 2 or not data.has_room_for(n_free):
                 continue
@@ -269,7 +271,5 @@ def split_by_level(
                 named = form.pooled.per_level(by := {**form.by, name: column}, schema)
                 values = named.by_name(named.ordered(form.values))
                 length = data.error_length(left) + prior_length + occam_length(data, left, n_free)
-                yield (
-                    length,
-                    replace(form, named=named, values=values, prior_length=prior_length, by=by),
-                )
+                split = replace(form, named=named, values=values, prior_length=prior_length, by=by)
+                yield length, split

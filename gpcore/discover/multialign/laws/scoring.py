@@ -9,7 +9,7 @@ import numpy as np
 from gpcore.discover.formula.curves import origin_of
 from gpcore.discover.formula.diagnostics import Places, find_outliers
 from gpcore.discover.formula.noise import Noise, observations
-from gpcore.discover.multialign.laws.fitting import Fitting, Sample, snap_constants
+from gpcore.discover.multialign.laws.fitting import Fitting, Sample
 from gpcore.discover.multialign.laws.form import Form, Number, Term, form_length
 from gpcore.discover.multialign.laws.named_forms import (
     NamedFitting,
@@ -18,6 +18,7 @@ from gpcore.discover.multialign.laws.named_forms import (
     with_names,
 )
 from gpcore.discover.multialign.laws.settings import LAW
+from gpcore.discover.multialign.laws.snapping import snap_constants
 from gpcore.discover.multialign.laws.trees import (
     Shift,
     Shifts,
@@ -244,13 +245,8 @@ class Scorer:
         nodes = form.nodes()
         # Its text is the user's or the table's, so it cannot gain an absolute value.
         length = form.prior_length + self._penalty(nodes, columns, len(nodes))
-        return (
-            form,
-            nodes,
-            n_free,
-            squared_error,
-            length + occam_length(data, squared_error, n_free),
-        )
+        length += occam_length(data, squared_error, n_free)
+        return form, nodes, n_free, squared_error, length
 
     def _noise_length(self, noise: Noise) -> float:
         target, length = self.rows.target, 0.0

@@ -13,7 +13,7 @@ import numpy as np
 from gpcore.discover.formula.noise import Noise, logarithms, observations
 from gpcore.discover.multialign.laws.algebra import freed, in_one_bracket, oriented, tidied
 from gpcore.discover.multialign.laws.blocks import Library, Parent, draw_arguments
-from gpcore.discover.multialign.laws.fitting import Fitting, FormFit, snap_constants
+from gpcore.discover.multialign.laws.fitting import Fitting, FormFit
 from gpcore.discover.multialign.laws.form import (
     Form,
     Number,
@@ -34,6 +34,7 @@ from gpcore.discover.multialign.laws.moves import (
 from gpcore.discover.multialign.laws.named_forms import NamedForm
 from gpcore.discover.multialign.laws.scoring import ScoredForm, Scorer
 from gpcore.discover.multialign.laws.settings import LAW
+from gpcore.discover.multialign.laws.snapping import snap_constants
 from gpcore.discover.multialign.laws.trees import outputs, values_of
 from gpcore.engine.compiled import Floats, Ints
 from gpcore.engine.operators import EXP
@@ -58,6 +59,7 @@ class Pool:
         self.errors = self.lengths = np.empty(0)
 
     def add(self, key: Any, entry: PoolEntry) -> None:
+        # A longer form with the very same errors is only another spelling of one in the pool.
         has_same_errors = abs(self.errors - entry.fit.error_length) < 1e-3
         is_respelt = has_same_errors & (self.lengths < entry.form_length + 0.5)
         if key not in self.entries and is_respelt.any():
@@ -133,7 +135,14 @@ class LawSearch:
         was_exact = self._pool.errors.min(initial=np.inf) <= exact
         for form in suggested:
             self._explore(freed(oriented(form, lambda sum_: values_of(sum_, columns).max() < 0)))
-        for _ in range(n_moves if self._pool.entries else 0):
+        if self._pool.entries:
+            self._try_moves(rng, n_moves, until=-np.inf if was_exact else exact)
+        self._simplify_the_best()
+        self._score_the_best()
+
+    def _try_moves(self, rng: Rng, count: int, until: float) -> None:
+        """It stops early if the length of some form's errors falls to `until`."""
+        for _ in range(count):
             if uniform(rng) < LAW.from_power_law / self._n_generations:
                 self._explore(self._mover.moved(rng, self._roots[randint(rng, len(self._roots))]))
                 continue
@@ -144,10 +153,8 @@ class LawSearch:
             moved = self._mover.moved(rng, parent)
             if len(list(all_terms(moved))) <= LAW.most_terms:
                 self._explore(moved, entry)
-            if self._pool.errors.min() <= exact and not was_exact:
+            if self._pool.errors.min() <= until:
                 break
-        self._simplify_the_best()
-        self._score_the_best()
 
     def _planes(self) -> Iterator[Form]:
         """Of the columns as they are, and with those far from 0 counted from their start."""
@@ -246,11 +253,12 @@ class LawSearch:
         return [Parent(freed(each), self._library) for each in forms if each]
 
     def _explore(self, form: Form, parent: PoolEntry | None = None) -> None:
+        """Fit a form on the sample. If it looks promising, snap it and add it to the pool."""
         data, to_beat = self._data, np.inf
         if parent:
-            own, (share, chance) = parent.fit.error_length, LAW.near
+            own = parent.fit.error_length
             least = min(own, self._pool.least_error(parent.form_length + LAW.move_length))
-            to_beat = least + share * (own - least) + chance
+            to_beat = least + LAW.share_of_gain * (own - least) + LAW.chance_length
         if not (form and (fit := (fitting := Fitting(form, data)).fit(to_beat))):
             return
         # The same optimum again would only be snapped in the same way.
@@ -263,16 +271,16 @@ class LawSearch:
         if not self.scorer.snaps:
             self._admit(fit)
             return
-        ratio, effective_rows = LAW.wrong
         behind = fit.error_length - self._pool.errors.min(initial=np.inf)
-        if behind < len(data) / 2 * (ratio - 1):
+        if behind < len(data) / 2 * (LAW.wrong_ratio - 1):
             self._admit(snapped := snap_constants(fitting, fit))
             if snapped.n_free <= 2:
                 return
-        inflation = max(1.0, len(data) / effective_rows)
+        inflation = max(1.0, len(data) / LAW.rows_if_wrong)
         self._admit(snap_constants(fitting, fit, variance_inflation=inflation))
 
     def _admit(self, fit: FormFit | None, n_moves: int = 0) -> None:
+        """Add it to the pool, unless that has as good a fit of the same form."""
         if not (fit and fit.form):
             return
         key = skeleton(fit.form)
@@ -295,8 +303,9 @@ class LawSearch:
             for other in (*simplifications(form), *with_the_same_series(form)):
                 if other != form:
                     self._explore(freed(tidied(other)), entry)
-            for other in whole_powers(form) if is_small else ():
-                self._explore(freed(tidied(other)))
+            if is_small:
+                for other in whole_powers(form):
+                    self._explore(freed(tidied(other)))
 
     def _score_the_best(self) -> None:
         """A new best form is also tried under the other noise model, unless that is far behind."""
@@ -315,11 +324,11 @@ class LawSearch:
             budget = 1
         if (best := self.best) is before:
             return
-        per_row, in_all = LAW.other_noise
+        hopeless = LAW.hopeless_per_row * len(self.rows) + LAW.hopeless_in_all
         for kind in self.noise_kinds:
             behind = self.scorer.unfitted_length(best.nodes, kind) - best.error_length
             if best.noise == Noise(kind):
                 self.record(self.scorer.without_outliers(best))
-            elif kind == best.noise.kind or behind < per_row * len(self.rows) + in_all:
+            elif kind == best.noise.kind or behind < hopeless:
                 whole = self.scorer.scored(best.source, Noise(kind))
                 self.record(self.scorer.without_outliers(whole))

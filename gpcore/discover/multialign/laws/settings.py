@@ -77,13 +77,17 @@ class LawSettings:
     resample: float = 4.0  # the sample is drawn again when the squared error falls by this factor
     even_share: float = 0.4  # of a row's chance to be sampled. The rest follows its prediction
     # A new form is snapped only if its errors come near those of the best form that is one move
-    # longer than its parent: within a share of what that one gained, and some nats of chance.
+    # longer than its parent: within a share of what that one gained, plus what chance can do.
     move_length: float = 16.0
-    near: tuple[float, float] = (0.3, 6.0)
+    share_of_gain: float = 0.3
+    chance_length: float = 6.0
     # A form with this many times the least squared error is wrong, so its errors are not noise.
     # In snapping its exponents, the sample counts only for so many rows.
-    wrong: tuple[float, int] = (1.3, 20)
-    other_noise: tuple[float, float] = (0.15, 40.0)  # nats a row, and in all: see `_score_the_best`
+    wrong_ratio: float = 1.3
+    rows_if_wrong: int = 20
+    # The best form is not refitted under a noise model that starts out this far behind.
+    hopeless_per_row: float = 0.15
+    hopeless_in_all: float = 40.0
     scored_per_generation: int = 4  # on all the rows, or three times as many in a small table
     worth_scoring: float = 12.0  # the most that such a form is behind the best on the sample
 

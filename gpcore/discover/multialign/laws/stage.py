@@ -136,6 +136,7 @@ class LawFinder:
         return is_new
 
     def _weigh(self) -> None:
+        """Add the candidates that the search's best suggest, and bring `forms` up to date."""
         self._try_standard_curves()
         self._try_levels(self.search.scored.values())
         if self._by_level:  # with the levels' effect taken out, exponents may prove to be simple
@@ -144,10 +145,8 @@ class LawFinder:
             if self._is_new(skeleton(simple)):
                 self._try_levels(filter(None, [self.scorer.scored(simple, split.noise, False)]))
         self._try_levels(each for each in self._by_level.values() if len(each.named.by) == 1)
-        candidates, before = (
-            [*self.search.scored.values(), *self._by_level.values()],
-            self.forms.best,
-        )
+        before = self.forms.best
+        candidates = [*self.search.scored.values(), *self._by_level.values()]
         verdict = self.forms.weigher.verdict(candidates)
         best = self._refitted(verdict.forms[0].scored) if verdict.forms else None
         if not (best and before and skeleton(best.form) == skeleton(before.form)):
@@ -157,10 +156,10 @@ class LawFinder:
     def _try_standard_curves(self) -> None:
         """On the table's only quantity, or on the only one that the best form reads."""
         scorer, best = self.scorer, self.search.best
-        columns = (
-            scorer.quantities if len(scorer.quantities) == 1 or not best else best.columns_read
-        )
-        if not best or len(columns) != 1:
+        if not best:
+            return
+        columns = scorer.quantities if len(scorer.quantities) == 1 else best.columns_read
+        if len(columns) != 1:
             return
         shift = next((s for s in scorer.builder.shifts.values() if s.column == columns[0]), None)
         for outliers, kind in product(((), best.noise.outliers), self.search.noise_kinds):
@@ -204,15 +203,16 @@ class LawFinder:
         if len(rows) > len(self.scorer.rows):
             scorer = self.scorer.on(rows)
             refitted = scorer.without_outliers(
-                scorer.scored(scored.source, Noise(kind), False), False
+                scorer.scored(scored.source, Noise(kind), snap=False), snap=False
             )
+        if not self.has_counts:
+            return refitted
         # Iteratively reweighted least squares: a count's variance is its mean.
-        for _ in range(LAW.reweightings if self.has_counts else 0):
-            if refitted and (means := outputs(refitted.nodes, rows.columns)).min() > 0:
-                scorer = self.scorer.on(replace(rows, sample_weight=rows.sample_weight / means))
-                refitted = scorer.scored(refitted.source, refitted.noise, False)
-            else:
+        for _ in range(LAW.reweightings):
+            if not (refitted and (means := outputs(refitted.nodes, rows.columns)).min() > 0):
                 return None
+            scorer = self.scorer.on(replace(rows, sample_weight=rows.sample_weight / means))
+            refitted = scorer.scored(refitted.source, refitted.noise, snap=False)
         return refitted
 
     def _seeks_law(self, approximation: Approximation, n_done: int) -> bool:
