@@ -10,7 +10,7 @@ from sklearn.metrics import log_loss, root_mean_squared_error
 
 import gpcore
 from gpcore.discover.multialign.approximate.design import Column, Expression, Score, Table
-from gpcore.discover.multialign.approximate.objective import Objective
+from gpcore.discover.multialign.approximate.objective import GlmObjective
 from gpcore.discover.multialign.approximate.writing import ScoreWriter
 from gpcore.discover.multialign.prepare import prepare
 from gpcore.engine.operators import FIRST_VARIABLE, LOG
@@ -124,7 +124,7 @@ def test_a_power_too_large_for_exp_to_undo_stays_in_the_exponent():
     x = np.linspace(100, 200, 30)[:, None]
     table = Table(prepared(x, np.ones(30)), 1.0, 30)
     columns = Column(Expression.of([FIRST_VARIABLE, LOG])), Column(Expression.of([FIRST_VARIABLE]))
-    model = ScoreWriter(table, Objective("poisson", "log")).model(
+    model = ScoreWriter(table, GlmObjective("poisson", "log")).model(
         Score(columns, np.array([30.0, -0.2]), -120.0)
     )
     np.testing.assert_allclose(model.predict(x), np.exp(30 * np.log(x) - 0.2 * x - 120)[:, 0])
@@ -148,13 +148,17 @@ def test_the_front_shows_its_clips_and_the_whole_chosen_formula():
     ],
     ids=lambda search: type(search).__name__,
 )
-def test_a_pickle_holds_neither_rows_nor_their_hashes(search):
+def test_a_pickle_holds_no_rows_no_hashes_and_no_unread_levels(search):
     numbers = np.random.default_rng(7)
     X = numbers.uniform(20, 60, (120, 2))
     y = np.floor(X[:, 0] / 8) * X[:, 1] + numbers.normal(0, 20, 120)
     y = (y > 180) * 1.0 if isinstance(search, gpcore.MultiAlignClassifier) else y
-    content = pickle.dumps(search.fit(X, y, np.ones(120)))
+    table = pd.DataFrame(X, columns=["age", "dose"]).assign(ward=["Lister", "Osler", "Snow"] * 40)
+    content = pickle.dumps(search.fit(table, y, np.ones(120)))
+    for ward in set(table["ward"]):
+        assert (ward.encode() in content) == (ward in str(search.model_))
     # A limit of a clip, or the median that fills a gap, may equal a cell.
     cells = np.unique(np.c_[X, y])
     assert sum(c.tobytes() in content or c.byteswap().tobytes() in content for c in cells) < 12
-    assert not any(h.tobytes() in content for h in hash_rows(X.T.copy(), y))
+    hashes = hash_rows(Schema.learn(table).read(table), y)
+    assert not any(each.tobytes() in content for each in hashes)

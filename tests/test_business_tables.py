@@ -143,6 +143,14 @@ def test_groups_and_order_survive_the_shuffling_of_rows():
     assert ends == [(14, 15), (29, 30), (44, 45)]
 
 
+def test_the_validation_error_is_that_of_the_held_out_rows_however_the_mean_drifts():
+    time = np.arange(80.0)
+    y, cv = 3 * time + np.random.default_rng(0).normal(0, 1, 80), TimeSeriesSplit(3)
+    front = gpcore.MultiAlign(cv=cv, **BRIEF).fit(time[:, None], y).front_.set_index("size")
+    errors = np.concatenate([y[later] - y[earlier].mean() for earlier, later in cv.split(y)])
+    assert front.loc[1, "validation_rmse"] == pytest.approx(rmse(errors, 0.0))
+
+
 def test_groups_keep_repeated_measurements_from_flattering_the_search():
     numbers = np.random.default_rng(6)
     patient = np.repeat(np.arange(15), 20)

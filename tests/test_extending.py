@@ -20,7 +20,6 @@ import numpy as np, sympy
 import gpcore
 from gpcore.energy import model_energy
 from gpcore.engine import operators as op
-from gpcore.engine.compiled import kernel
 from gpcore.engine.rng import seeded
 from gpcore.discover.multialign.approximate import mutations
 
@@ -40,9 +39,8 @@ assert model.to_sympy().subs("x0", 2) == 8
 assert model_energy(model) == model_energy(gpcore.parse("exp(x0)"))
 
 parent = gpcore.parse("sin(x0) + sin(sin(x0))").tree
-primitives = mutations.primitives_for([op.ADD, op.MUL, op.CODES["cube"]], x.T.copy(), 24)
-with_mutants = kernel(lambda a, b, c, d, e: mutations.with_mutants(a, b, c, d, e))
-trees = list(with_mutants(seeded(0), primitives, parent, parent.take([]), 2000).trees())
+parts = mutations.parts_for([op.ADD, op.MUL, op.CODES["cube"]], x.T.copy())
+trees = list(mutations.with_mutants(seeded(0), parts, parent, 1, 24, 2000).trees())
 assert trees.count([*parent.nodes(), *parent.nodes(), op.MUL]) > 15
 assert any(op.CODES["cube"] in tree for tree in trees)
 """
@@ -73,7 +71,7 @@ def test_a_row_adds_an_operator_or_a_mutation_and_changes_nothing_else(copy, mon
     )
     insert(
         copy / "discover" / "multialign" / "approximate" / "mutations.py",
-        "    Mutation(hoist",
+        "    Mutation(crossover",
         MUTATION_ROW,
     )
     monkeypatch.setenv("GPCORE_CACHE", str(copy.parent / "cache"))

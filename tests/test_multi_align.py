@@ -15,7 +15,6 @@ from gpcore.discover.multialign.approximate.neighbour import errors_after_swaps
 from gpcore.discover.multialign.out_of_bag import prune
 from gpcore.engine import operators as op
 from gpcore.engine import rng as random_numbers
-from gpcore.engine.compiled import kernel
 from gpcore.engine.evaluator import evaluate
 from gpcore.engine.forest import Forest, reduce_tree
 from gpcore.engine.reductions import rmse
@@ -47,7 +46,7 @@ def test_least_squares_and_foreseen_swaps_match_lapack():
         for i in range(40)
     ]
     assert loo_mse == pytest.approx(weights @ (left_out - target) ** 2)
-    foreseen = errors_after_swaps(candidates.copy(), np.sqrt(weights), *fit, np.inf)
+    foreseen = errors_after_swaps(candidates, np.sqrt(weights), *fit, np.inf)
     for c, j in np.ndindex(5, 4):
         kept = [*terms[:j], *terms[j + 1 :], *candidates[c : c + 1]]
         expected = np.inf if (c, j) == (4, 3) else squared_error(kept, target, weights)[0]
@@ -162,24 +161,15 @@ def test_no_fold_inherits_a_model_that_saw_its_validation_rows(change):
     assert search.history_["validation_share"].iloc[-1] > 0.75
 
 
-@kernel
-def with_mutants(rng, primitives, terms, donor, count):
-    return mutations.with_mutants(rng, primitives, terms, donor, count)  # only a kernel can call it
-
-
-def mutants_by(mutation, parent, operators=op.REPERTOIRE):
+def mutants_by(mutation, parent, operators=op.REPERTOIRE, room=24):
     """The distinct mutants, as text, when only this row of the table is used."""
     model = gpcore.parse(parent, columns=["a", "b"])
     columns = np.random.default_rng(0).uniform(1, 3, (2, 20))
-    primitives = mutations.primitives_for(operator_codes(operators), columns, 24)
+    parts = mutations.parts_for(operator_codes(operators), columns)
     weights = [[row[kind] * (row is mutation) for row in mutations.MUTATIONS] for kind in (1, 2, 3)]
     # At a node where it has no weight, the wheel stops at the last row instead.
-    only = (
-        primitives._replace(wheels=np.cumsum(weights, axis=1, dtype=float))
-        if mutation
-        else primitives
-    )
-    trees = with_mutants(random_numbers.seeded(0), only, model.tree, model.tree.take([]), 400)
+    only = parts._replace(wheels=np.cumsum(weights, axis=1, dtype=float)) if mutation else parts
+    trees = mutations.with_mutants(random_numbers.seeded(0), only, model.tree, 1, room, 400)
     assert evaluate(trees, columns).shape == (401, 20)
     return [gpcore.Model(trees.take([i]), np.ones(1), model.schema) for i in range(1, 401)]
 
@@ -187,7 +177,6 @@ def mutants_by(mutation, parent, operators=op.REPERTOIRE):
 @pytest.mark.parametrize(
     ("name", "parent", "expected"),
     [
-        ("hoist", "sin(a) * b", {"a", "b", "sin(a)", "sin(a) * b"}),
         ("delete_operator", "sin(a) * b", {"b", "sin(a)", "a * b"}),
         ("change_operator", "sin(a) * b", {"cos(a) * b", "sin(a) / b"}),
         ("replace_by_variable", "sin(a)", {"b", "sin(b)", "sin(a * b)"}),
@@ -195,7 +184,6 @@ def mutants_by(mutation, parent, operators=op.REPERTOIRE):
         ("apply_function", "a", {"sqrt(a)", "log(a - 1)"}),
         ("combine_with_constant", "a", {"a + 1", "a - 1"}),
         ("combine_with_variable", "sin(a)", {"sin(a) / b", "b / sin(a)", "sin(a * b)"}),
-        ("combine_with_subtree", "sin(a)", {"sin(a) * a", "sin(a * sin(a))"}),
     ],
 )
 def test_a_mutation_makes_what_its_name_says(name, parent, expected):
@@ -212,18 +200,16 @@ def test_mutants_are_whole_trees_of_the_allowed_operators(operators):
         assert {n for n in mutant.tree.codes if n in op.OPERATORS} <= set(operator_codes(operators))
 
 
+def test_no_mutant_is_too_large_for_its_parents_place():
+    assert max(len(m.tree.codes) for m in mutants_by(None, "sin(a) * b", room=2)) == 6
+
+
 @pytest.mark.parametrize("rule", ["correlation", "entropy"])
 def test_pruning_drops_the_worse_of_two_twins(rule):
     residuals = np.random.default_rng(0).normal(size=(5, 200))
     residuals[3] = 2 * residuals[1] + 0.01 * residuals[3]
-    assert list(
-        prune(rule, residuals, np.array([9, 2, 9, 1, 9.0]), 4, random_numbers.seeded(0))
-    ) == [
-        0,
-        2,
-        3,
-        4,
-    ]
+    kept = prune(rule, residuals, np.array([9, 2, 9, 1, 9.0]), 4, random_numbers.seeded(0))
+    assert list(kept) == [0, 2, 3, 4]
 
 
 @pytest.fixture(scope="module")
@@ -271,7 +257,8 @@ def test_a_tiny_noisy_table_is_not_interpolated(seed):
 def test_a_small_model_on_the_front_is_not_given_a_larger_ones_validation_error():
     X, y = gpcore.datasets.load("energy")
     front = gpcore.MultiAlign(generations=0, random_state=0).fit(X, y).front_.set_index("size")
-    assert front.loc[1, "validation_rmse"] == pytest.approx(y.std(ddof=0))
+    # Each fold's mean misses the whole table's a little.
+    assert y.std(ddof=0) < front.loc[1, "validation_rmse"] < 1.005 * y.std(ddof=0)
 
 
 def test_a_warm_start_adds_members_and_refuses_to_withdraw_their_kind():

@@ -12,15 +12,15 @@ from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from gpcore.discover.formula.noise import logarithms
+from gpcore.discover.formula.noise import exponentials, logarithms
 from gpcore.discover.multialign.approximate.design import Score, Table
-from gpcore.discover.multialign.approximate.objective import Objective, weighted_mean
+from gpcore.discover.multialign.approximate.learner import Recipe
+from gpcore.discover.multialign.approximate.objective import GlmObjective, weighted_mean
 from gpcore.discover.multialign.approximate.stage import (
     Approximation,
     Approximator,
     state_of_old_pickle,
 )
-from gpcore.discover.multialign.approximate.validation import Recipe
 from gpcore.discover.multialign.approximate.writing import ScoreWriter
 from gpcore.discover.multialign.levels import outputs_of
 from gpcore.discover.multialign.prepare import PreparedRows, ValidatedSearch
@@ -39,7 +39,6 @@ from gpcore.search.training_set import TrainingSet
 MOST_CLASSES = 50  # each has a search of its own
 _TEMPERINGS = 1.0, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 1.15  # factors on all the classes' scores
 _BALANCING_STEPS = 30
-_EXP, _LOG_ODDS = Objective("poisson", "log").mean, Objective("log_loss", "logit")
 
 
 class _Candidate(NamedTuple):
@@ -154,7 +153,7 @@ class MultiAlignClassifier(ClassifierMixin, ValidatedSearch):
         factor = 1.0 if is_binary else min(_TEMPERINGS, key=loss)
         if not is_binary:
             scores = _balanced([each.table for each in approximations], scores, factor)
-        writer = ScoreWriter(first.table, _LOG_ODDS)
+        writer = ScoreWriter(first.table, GlmObjective("log_loss", "logit"))
         models = [writer.model(score) for score in scores]
         written = tuple(replace(model, schema=writer.schema) for model in models)
         return _Candidate(ClassifierModel(tuple(map(_label, self.classes_)), written), loss(factor))
@@ -218,7 +217,7 @@ def _label(value: Any) -> Label:
 
 def _softmax(scores: Floats) -> Floats:
     """A row per class."""
-    powers = _EXP((scores - scores.max(axis=0)).ravel()).reshape(scores.shape)
+    powers = exponentials((scores - scores.max(axis=0)).ravel()).reshape(scores.shape)
     return powers / sum(powers[1:], powers[0])
 
 

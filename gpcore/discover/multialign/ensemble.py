@@ -13,11 +13,11 @@ import pandas as pd
 from pydantic import Field
 from sklearn.utils.validation import check_is_fitted
 
-from gpcore.discover.multialign.approximate.blend import Blend
+from gpcore.discover.multialign.approximate.blend import FittedBlend
 from gpcore.discover.multialign.approximate.clipping import TermLimits, bounded
 from gpcore.discover.multialign.approximate.design import Expression
 from gpcore.discover.multialign.approximate.local_search import LocalSearch
-from gpcore.discover.multialign.approximate.mutations import primitives_for
+from gpcore.discover.multialign.approximate.mutations import parts_for
 from gpcore.discover.multialign.levels import only
 from gpcore.discover.multialign.out_of_bag import Member, OutOfBag, Pruned
 from gpcore.engine.compiled import Floats
@@ -187,7 +187,7 @@ def grow_member(rows: TrainingSet, kind: str, operators: list[str], rng: Rng) ->
             count = max(_HINGED_COLUMNS, len(varying) * _HINGED_PERCENT // 100)
             seen = varying[permutation(rng, len(varying))[:count]]
             columns = only(bag.columns, [j in seen for j in range(len(bag.columns))])
-            search.primitives = primitives_for(codes, columns, search.primitives.longest)
+            search.parts = parts_for(codes, columns)
         for size in flavour.sizes:
             search.run(rng, flavour.episodes, size, size)
         blends = [search.best_within(size) for size in flavour.sizes]
@@ -198,7 +198,7 @@ def grow_member(rows: TrainingSet, kind: str, operators: list[str], rng: Rng) ->
     return member._replace(models=[_clipped(blend, bag, limits) for blend in blends])
 
 
-def _clipped(blend: Blend, rows: TrainingSet, limits: TermLimits) -> Model:
+def _clipped(blend: FittedBlend, rows: TrainingSet, limits: TermLimits) -> Model:
     pairs = zip(blend.terms.trees(), limits.of(blend.terms), strict=True)
     trees = Forest.from_postfix(Expression.of(nodes, ends).tree for nodes, ends in pairs)
     intercept, *weights = blend.coefficients * rows.unit

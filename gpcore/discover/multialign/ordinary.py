@@ -4,96 +4,70 @@ The engine takes roots and logarithms of absolute values, and gives a number eve
 division by 0. A reader who copies the printed formula into another program gets none of that.
 """
 
-from collections.abc import Sequence
-
-import numpy as np
+from collections.abc import Callable, Container, Iterator, Sequence
+from typing import Any
 
 from gpcore.discover.multialign.approximate.mutations import all_subtrees
 from gpcore.engine import operators as op
-from gpcore.engine.compiled import Codes, Floats, kernel, non_allocating
+from gpcore.engine.compiled import Floats
 from gpcore.engine.elementary import EXP_LIMIT
-from gpcore.engine.evaluator import evaluate, evaluated
-from gpcore.engine.forest import Forest, Node, is_operator, subtree_start
+from gpcore.engine.evaluator import evaluate
+from gpcore.engine.forest import Forest, Node, is_operator
 
-_ZERO_IS_BARRED = op.DIV, op.CODES["div_or_numerator"], op.LOG
-_NEEDS_POSITIVE = op.SQRT, op.LOG, op.POW
-_MAY_FAIL = np.isin(
-    np.arange(op.FIRST_VARIABLE), [*_ZERO_IS_BARRED, op.EXP, op.ASIN, op.ACOS, op.POW]
-)
+# The rows on which an operator needs protection, from its first and its last operand.
+_UNDEFINED: dict[int, Callable[[Floats, Floats], Any]] = {
+    op.DIV: lambda _, divisor: divisor == 0,
+    op.CODES["div_or_numerator"]: lambda _, divisor: divisor == 0,
+    op.LOG: lambda x, _: x == 0,
+    op.POW: lambda base, exponent: (base == 0) & (exponent < 0),
+    op.EXP: lambda x, _: x > EXP_LIMIT,
+    op.ASIN: lambda x, _: abs(x) > 1,
+    op.ACOS: lambda x, _: abs(x) > 1,
+}
+_NEED_POSITIVE = op.SQRT, op.LOG, op.POW
 
 
 def is_defined(trees: Forest, columns: Floats) -> bool:
     """Whether they are, on these rows, once `with_ordinary_signs` has been at them."""
-    return needs_no_protection(trees.codes, trees.constants, op.OWN.bodies, columns)
-
-
-@kernel
-def needs_no_protection(codes: Codes, constants: Floats, bodies: Codes, columns: Floats) -> bool:
-    """`is_defined`, for a kernel."""
-    ends = np.empty(3, np.int64)
-    for root in range(len(codes)):
-        code = codes[root]
-        if not (0 <= code < op.FIRST_VARIABLE and _MAY_FAIL[code]):
-            continue
-        ends[2], ends[1] = root, subtree_start(codes, root - 1)
-        ends[0] = subtree_start(codes, ends[1] - 1) if code == op.POW else ends[1]
-        wanted = ends[0 if code == op.POW else 1 :]  # the last operand, and a power's base
-        operands = evaluated(Forest(codes, wanted, constants), bodies, columns)
-        if _fails(code, operands[0], operands[-1]):
-            return False
-    return True
-
-
-@non_allocating
-def _fails(code: int, first: Floats, last: Floats) -> bool:
-    """Whether the operator is outside its domain on any row, given its first and last operands."""
-    n_outside = n_undefined = 0
-    if code == op.POW:
-        for i in range(len(last)):
-            n_outside += (first[i] == 0) & (last[i] < 0)
-    elif code == op.EXP or code == op.ASIN or code == op.ACOS:
-        low, high = (-np.inf, EXP_LIMIT) if code == op.EXP else (-1.0, 1.0)
-        for i in range(len(last)):
-            n_outside += (last[i] < low) | (last[i] > high)
-            n_undefined += last[i] != last[i]
-    else:
-        for i in range(len(last)):
-            n_outside += last[i] == 0
-    return n_outside > 0 and not n_undefined  # a formula that gives NaN is refused for its error
+    found = _operands(trees, columns, _UNDEFINED)
+    return not any(_UNDEFINED[code](first, last).any() for code, _, first, last in found)
 
 
 def with_ordinary_signs(nodes: Sequence[Node], columns: Floats) -> list[Node]:
     """The same outputs, with nothing negative under a root, a logarithm or a fractional power."""
-    if not any(node in _NEEDS_POSITIVE for node in nodes):
-        return list(nodes)
-    tree, mended = Forest.from_postfix([nodes]), list(nodes)
-    starts, subtrees = all_subtrees(tree)
-    codes = tree.codes.tolist()
-    for root in reversed([place for place, code in enumerate(codes) if code in _NEEDS_POSITIVE]):
-        end = root - 1
-        if codes[root] == op.POW:
-            if not (evaluate(subtrees.take([end]), columns) % 1).all():
-                continue
-            end = starts[end] - 1
-        values = evaluate(subtrees.take([end]), columns)
-        if values.min() < 0:
-            start, operand = starts[end], mended[starts[end] : end + 1]
-            mended[start : end + 1] = (
-                _reversed(operand) if values.max() <= 0 else [*operand, op.ABS]
-            )
+    mended = list(nodes)
+    for code, span, first, last in _operands(Forest.from_postfix([nodes]), columns, _NEED_POSITIVE):
+        if first.min() < 0 and (code != op.POW or (last % 1).all()):
+            mended[span] = _negated(mended[span]) if first.max() <= 0 else [*mended[span], op.ABS]
             return with_ordinary_signs(mended, columns)  # the places have moved
     return mended
 
 
 def count_poles(tree: Forest, columns: Floats) -> int:
     """How many denominators pass through 0 between the rows."""
-    denominators = all_subtrees(tree)[1].take(np.flatnonzero(tree.codes == op.DIV) - 1)
-    values = evaluate(denominators, columns)
-    return int(((values.min(axis=1) < 0) & (values.max(axis=1) > 0)).sum())
+    return sum(bool(d.min() < 0 < d.max()) for *_, d in _operands(tree, columns, [op.DIV]))
 
 
-def _reversed(tree: list[Node]) -> list[Node]:
-    """The negation of a tree that is never positive: b − a for a − b."""
+def _operands(
+    trees: Forest, columns: Floats, operators: Container[int]
+) -> Iterator[tuple[int, slice, Floats, Floats]]:
+    """For each of these operators: its code, its first operand's nodes, and its operands' values.
+
+    An operator with one operand has it as both its first and its last.
+    """
+    codes = trees.codes.tolist()
+    if not (roots := [place for place, code in enumerate(codes) if code in operators]):
+        return
+    starts, subtrees = all_subtrees(trees)
+    lasts = [root - 1 for root in roots]
+    firsts = [end if starts[end] == starts[end + 1] else starts[end] - 1 for end in lasts]
+    values = evaluate(subtrees.take(firsts + lasts), columns)
+    for i, (root, end) in enumerate(zip(roots, firsts, strict=True)):
+        yield codes[root], slice(starts[end], end + 1), values[i], values[len(roots) + i]
+
+
+def _negated(tree: list[Node]) -> list[Node]:
+    """For a tree that is never positive: b − a for a − b, and otherwise its absolute value."""
     if not (is_operator(tree[-1]) and tree[-1] == op.SUB):
         return [*tree, op.ABS]
     second = all_subtrees(Forest.from_postfix([tree]))[0][-2]

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
+from gpcore.discover.formula.noise import logarithms
 from gpcore.discover.multialign.approximate.least_squares import centred_moments
+from gpcore.discover.multialign.approximate.linear import lead
 from gpcore.discover.multialign.approximate.objective import total_of
-from gpcore.engine.compiled import Flags, Floats, Ints, kernel
-from gpcore.engine.elementary import log
+from gpcore.engine.compiled import Flags, Floats, Ints
 from gpcore.engine.evaluator import evaluate
 from gpcore.engine.forest import Forest, join
 from gpcore.engine.reductions import dot, plain_sum
@@ -124,12 +126,8 @@ class OutOfBag:
     def _z_scores(self, groups: Sequence[Group]) -> list[float]:
         """By how many standard errors each group is worse than the best of them."""
         weights, losses = self.rows.weights, [self._losses(group) for group in groups]
-        best, scores = min(losses, key=lambda loss: dot(loss, weights)), []
-        for loss in losses:
-            gap = dot(loss - best, weights)
-            deviations = (loss - best - gap) * weights
-            scores.append(gap / (dot(deviations, deviations) ** 0.5 or 1.0))
-        return scores
+        best = min(losses, key=lambda loss: dot(loss, weights))
+        return [lead(best, loss, weights) for loss in losses]
 
     def _weighted_groups(self) -> list[tuple[Group, float]]:
         """Each kind at its largest size that is not clearly worse, with the kind's weight."""
@@ -181,17 +179,10 @@ def _correlations(vectors: Floats) -> Floats:
         return np.nan_to_num(covariance / np.outer(deviations, deviations), nan=1.0)
 
 
-@kernel
 def _shared_entropy(bins: Ints) -> Floats:
     """Minus each pair's joint entropy. Bins are equally full, so that ranks mutual information."""
-    count, n = bins.shape
-    alike = np.zeros((count, count))
-    for a in range(count):
-        for b in range(a):
-            tally = np.zeros(_BINS * _BINS)
-            for i in range(n):
-                tally[bins[a, i] * _BINS + bins[b, i]] += 1.0 / n
-            for share in tally:
-                alike[a, b] += share * log(share)
-            alike[b, a] = alike[a, b]
+    alike = np.zeros((len(bins), len(bins)))
+    for a, b in combinations(range(len(bins)), 2):
+        shares = np.bincount(bins[a] * _BINS + bins[b]) / bins.shape[1]
+        alike[a, b] = alike[b, a] = dot(shares, logarithms(shares))
     return alike

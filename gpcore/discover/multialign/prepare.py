@@ -66,7 +66,7 @@ class Limits(NamedTuple):
     clips: bool
 
 
-class Split(NamedTuple):
+class FoldRows(NamedTuple):
     train: Flags
     held_out: Flags
 
@@ -86,15 +86,15 @@ class Folds(NamedTuple):
         roles = None if self.roles is None else self.roles[:, chosen]
         return Folds(self.n_folds, roles, None if self.groups is None else self.groups[chosen])
 
-    def splits(self, n_rows: int) -> list[Split]:
+    def splits(self, n_rows: int) -> list[FoldRows]:
         """There are none if the rows are too few."""
         if self.roles is not None:
-            splits = [Split(each == _TRAINS, each == _VALIDATES) for each in self.roles]
+            splits = [FoldRows(each == _TRAINS, each == _VALIDATES) for each in self.roles]
             return [split for split in splits if split.train.any() and split.held_out.any()]
         if n_rows < self.n_folds:
             return []
         fold_of_row = np.arange(n_rows) % self.n_folds  # the rows are already in a random order
-        return [Split(fold_of_row != k, fold_of_row == k) for k in range(self.n_folds)]
+        return [FoldRows(fold_of_row != k, fold_of_row == k) for k in range(self.n_folds)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,36 +5,37 @@ the target lies in their span, and least squares finds the weights. Every vector
 the square roots of the rows' weights, so that a plain dot product is a weighted mean.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from gpcore.discover.multialign.approximate.least_squares import (
     damped_step,
-    fit_from_kernel,
     least_squares,
-    subtract,
+    products_from_kernel,
 )
 from gpcore.discover.multialign.approximate.tuning import TUNING
-from gpcore.engine.compiled import Codes, Floats, Ints, helper, kernel
+from gpcore.engine.compiled import Codes, Floats, Ints, kernel
 from gpcore.engine.evaluator import evaluate, evaluated
-from gpcore.engine.forest import Forest, as_indices
+from gpcore.engine.forest import Forest
 from gpcore.engine.operators import OWN
 from gpcore.engine.reductions import dot
 from gpcore.search.training_set import TrainingSet
 
 TERM_NODES = 3  # a term's coefficient, product and sum
 _NUDGE = 1e-7  # of a constant, for its finite difference: about the root of the rounding error
-_NUDGE_AT_ZERO = 1e-100
-_REDUNDANT = 1e-12  # a constant with less of its effect to itself only repeats a coefficient
-_MSE = 4  # its place in what `least_squares` returns
+_REDUNDANT = 1e-10  # a constant with less of its effect to itself only repeats a coefficient
+_DAMPING = 1e-4  # keeps a step finite where two constants do the same
+_MOST_STEPS = 24  # of one fit. It usually takes none or one
 
 
-class Blend(NamedTuple):
-    """The fields after `size` are what `least_squares` returns."""
+class FittedBlend(NamedTuple):
+    """The fields after `outputs` are what `least_squares` returns."""
 
     terms: Forest  # no two nodes share a constant
     size: int  # stored, since the search asks for it many times a step
+    outputs: Floats
     basis: Floats
     inverse: Floats
     coefficients: Floats  # the intercept first
@@ -55,137 +56,78 @@ class Regression(NamedTuple):
         """The target is counted in `rows.unit`."""
         return cls(rows.columns, np.sqrt(rows.weights), rows.target / rows.unit)
 
-    def fit_coefficients(self, terms: Forest) -> Blend:
+    def fit_coefficients(self, terms: Forest) -> FittedBlend:
         outputs = evaluate(terms, self.columns)
         fit = least_squares(outputs, self.root_weights, self.target, TUNING.least_novelty)
-        return _blend(terms, fit)
+        return FittedBlend(terms, len(terms.codes) + TERM_NODES * terms.n_trees + 1, outputs, *fit)
 
-    def fit(self, terms: Forest) -> Blend:
-        """Fit the constants inside the terms too, by Levenberg-Marquardt on variable projection."""
-        constants, fit = _fit_constants(terms, OWN.bodies, *self)
-        return _blend(Forest(terms.codes, terms.offsets, constants), fit)
-
-
-def _blend(terms: Forest, fit: tuple[Any, ...]) -> Blend:
-    return Blend(terms, len(terms.codes) + TERM_NODES * terms.n_trees + 1, *fit)
+    def fit(self, terms: Forest) -> FittedBlend:
+        """Fit the constants inside the terms too, for as long as a step gains enough."""
+        blend, rows = self.fit_coefficients(terms), (self.columns, self.root_weights)
+        for _ in range(_MOST_STEPS if len(terms.constants) and blend.mse < np.inf else 0):
+            fit = blend.outputs, blend.basis, blend.coefficients, blend.residual
+            constants, expected_gain = _gauss_newton_step(*blend.terms, OWN.bodies, *rows, *fit)
+            enough = TUNING.fitting_gain * blend.mse
+            if not expected_gain > enough:
+                break
+            trial = self.fit_coefficients(terms._replace(constants=constants))
+            if not trial.mse < blend.mse - enough:
+                return trial if trial.mse < blend.mse else blend
+            blend = trial
+        return blend
 
 
 @kernel
-def _fit_constants(
-    terms: Forest,
+def _gauss_newton_step(
+    codes: Codes,
+    offsets: Ints,
+    constants: Floats,
     bodies: Codes,
     columns: Floats,
     root_weights: Floats,
-    target: Floats,
-) -> tuple[Floats, tuple[Any, ...]]:
-    """The best constants found, and what `least_squares` returns with them."""
-    codes, offsets, constants = terms
-    count, outputs = len(constants), evaluated(terms, bodies, columns)
-    best = fit_from_kernel(outputs, root_weights, target, TUNING.least_novelty)
-    copies, ends, owners = _nudged_copies(codes, offsets, count)
-    gram, gradient, nudges = np.empty((count, count)), np.empty(count), np.empty(count)
-    damping, has_moved = TUNING.first_damping, True
-    for _ in range(TUNING.most_fitting_steps if count else 0):
-        basis, _, coefficients, residual, error, _ = best
-        if not 0 < error < np.inf:
-            break
-        if has_moved:
-            pool = np.empty(2 * count)
-            for p in range(count):
-                nudges[p] = _NUDGE * abs(constants[p]) + _NUDGE_AT_ZERO
-                pool[p], pool[count + p] = constants[p], constants[p] + nudges[p]
-            nudged = evaluated(Forest(copies, ends, pool), bodies, columns)
-            gram, gradient = _normal_equations(
-                nudged, outputs, owners, coefficients, root_weights, basis, residual
-            )
-        tried = damped_step(gram, gradient, damping)
-        if not dot(tried, gradient) > TUNING.least_promise * error:
-            break
-        for p in range(count):
-            tried[p] = constants[p] + nudges[p] * tried[p]
-        outputs = evaluated(Forest(codes, offsets, tried), bodies, columns)
-        trial = fit_from_kernel(outputs, root_weights, target, TUNING.least_novelty)
-        has_moved = trial[_MSE] < error
-        if has_moved:
-            best, constants, damping = trial, tried, damping / 10
-        else:
-            damping = max(100 * damping, TUNING.retry_damping)
-        has_stalled = error > trial[_MSE] > (1 - TUNING.least_fitting_gain) * error
-        if has_stalled or damping > 100 * TUNING.retry_damping:
-            break
-    return constants, best
-
-
-@helper
-def _normal_equations(
-    nudged: Floats,
     outputs: Floats,
-    owners: Ints,
-    coefficients: Floats,
-    root_weights: Floats,
     basis: Floats,
+    coefficients: Floats,
     residual: Floats,
-) -> tuple[Floats, Floats]:
-    """Gauss-Newton's JᵀJ and Jᵀr for the constants, with the linear coefficients projected out.
+) -> tuple[Floats, float]:
+    """New constants for a blend, and the fall in its error that they should bring.
 
-    Row p of `nudged` is expression `owners[p]` with constant p nudged, so a step is counted in
-    nudges. It is overwritten by the Jacobian J.
+    This is variable projection: whatever the coefficients can do is taken out of the Jacobian.
+    The step is counted in nudges, the small relative changes that give the finite differences.
     """
-    count = len(nudged)
-    gram, gradient = np.empty((count, count)), np.empty(count)
+    count = len(constants)
+    moved, jacobian = np.empty(count), np.zeros((count, len(residual)))
     for p in range(count):
-        slope, plain, coefficient = nudged[p], outputs[owners[p]], coefficients[owners[p] + 1]
-        for i in range(len(slope)):
-            slope[i] = (slope[i] - plain[i]) * coefficient * root_weights[i]
-        whole = dot(slope, slope)
-        for axis in range(len(basis)):
-            subtract(slope, dot(slope, basis[axis]), basis[axis])
-        if not _REDUNDANT * whole < dot(slope, slope) < np.inf:
-            for i in range(len(slope)):
-                slope[i] = 0.0
-        gradient[p] = dot(slope, residual)
+        moved[p] = constants[p]
+    for term in range(len(outputs)):
+        alone = Forest(codes, offsets[term : term + 2], moved)
+        for node in range(offsets[term], offsets[term + 1]):
+            if codes[node] < 0:
+                p = -1 - codes[node]
+                moved[p] *= 1 + _NUDGE
+                nudged = evaluated(alone, bodies, columns)
+                moved[p], coefficient = constants[p], coefficients[term + 1]
+                for i in range(len(residual)):
+                    change = nudged[0, i] - outputs[term, i]
+                    jacobian[p, i] = change * coefficient * root_weights[i]
+    gram, in_basis = products_from_kernel(jacobian, jacobian), products_from_kernel(jacobian, basis)
+    gradient = np.empty(count)
+    for p in range(count):
+        gradient[p], whole = dot(jacobian[p], residual), gram[p, p]
         for q in range(p + 1):
-            gram[p, q] = gram[q, p] = dot(slope, nudged[q])
-    return gram, gradient
+            gram[p, q] = gram[q, p] = gram[p, q] - dot(in_basis[p], in_basis[q])
+        if not gram[p, p] > _REDUNDANT * whole:
+            gram[p, p] = np.inf  # so that it stays as it is
+    step = damped_step(gram, gradient, _DAMPING)
+    for p in range(count):
+        moved[p] *= 1 + _NUDGE * step[p]
+    return moved, dot(step, gradient)
 
 
-@helper
-def _nudged_copies(codes: Codes, offsets: Ints, n_constants: int) -> tuple[Codes, Ints, Ints]:
-    """A copy of each constant's tree, and that tree's number.
-
-    In copy p, constant p is read from `n_constants` places further on in the pool.
-    """
-    copies = np.empty(len(codes) * n_constants, np.int32)
-    ends, owners = np.zeros(n_constants + 1, np.int64), np.zeros(n_constants, np.int64)
-    for tree in range(len(offsets) - 1):
-        for i in range(offsets[tree], offsets[tree + 1]):
-            if codes[i] < 0:
-                owners[-1 - codes[i]] = tree
-    end = 0
-    for p in range(n_constants):
-        for i in range(offsets[owners[p]], offsets[owners[p] + 1]):
-            copies[end] = codes[i] - n_constants if codes[i] == -1 - p else codes[i]
-            end += 1
-        ends[p + 1] = end
-    return copies[:end], ends, owners
-
-
-def with_own_constants(source: Forest, chosen: Ints) -> Forest:
+def with_own_constants(source: Forest, chosen: Sequence[int] | Ints) -> Forest:
     """These trees of `source`, each constant node with a place of its own in a new pool."""
-    return Forest(*own_constants(source, as_indices(chosen)))
-
-
-@kernel
-def own_constants(source: Forest, chosen: Ints) -> tuple[Codes, Ints, Floats]:
-    """The arrays of `with_own_constants`."""
-    ends = np.zeros(len(chosen) + 1, np.int64)
-    for i in range(len(chosen)):
-        ends[i + 1] = ends[i] + source.offsets[chosen[i] + 1] - source.offsets[chosen[i]]
-    codes, pool, count = np.empty(ends[-1], np.int32), np.empty(ends[-1]), 0
-    for i in range(len(chosen)):
-        for j in range(ends[i + 1] - ends[i]):
-            code = source.codes[source.offsets[chosen[i]] + j]
-            if code < 0:
-                pool[count], code, count = source.constants[-1 - code], -1 - count, count + 1
-            codes[ends[i] + j] = code
-    return codes, ends, pool[:count]
+    codes, offsets, pool = source.take(chosen)
+    is_constant = codes < 0
+    constants = pool[-1 - codes[is_constant]]
+    codes[is_constant] = np.arange(-1, -1 - len(constants), -1)
+    return Forest(codes, offsets, constants)

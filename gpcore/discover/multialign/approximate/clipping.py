@@ -20,9 +20,8 @@ class TermLimits:
 
     def __init__(self, columns: Floats) -> None:
         # Points between training rows find the poles that the rows themselves straddle.
-        some = columns[:, : TUNING.probed_rows]
-        others = (np.roll(some, shift, axis=1) for shift in (1, 2))
-        probes = [some * (1 - _PROBE_SHARE) + other * _PROBE_SHARE for other in others]
+        others = (np.roll(columns, shift, axis=1) for shift in (1, 2))
+        probes = [columns * (1 - _PROBE_SHARE) + other * _PROBE_SHARE for other in others]
         self._points, self._n_rows = np.hstack([columns, *probes]), columns.shape[1]
 
     def of(self, terms: Forest) -> list[tuple[float, ...]]:

@@ -6,7 +6,7 @@ shrunk toward their common value by ridge regression. How far is estimated from 
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from gpcore.discover.multialign.approximate.least_squares import (
     eliminate,
     solve_ridge,
 )
-from gpcore.discover.multialign.approximate.objective import Objective, total_of
+from gpcore.discover.multialign.approximate.objective import GlmObjective, total_of
 from gpcore.discover.multialign.levels import factors_of
 from gpcore.engine.compiled import Floats, Ints
 from gpcore.engine.evaluator import evaluate
@@ -116,9 +116,9 @@ class Table:
 
     def within_levels(self, columns: Sequence[Column], outputs: Floats) -> Floats:
         """Set the outputs to 0 on the rows of other levels."""
-        for row, column in zip(outputs, columns, strict=True):
+        for place, column in enumerate(columns):
             if column.factor != PLAIN:
-                row[self.codes[column.factor] != column.level] = 0.0
+                outputs[place, self.codes[column.factor] != column.level] = 0.0
         return outputs
 
     def values(self, columns: Sequence[Column]) -> Floats:
@@ -136,23 +136,18 @@ class Table:
         return found
 
 
-class Submodels(NamedTuple):
-    """The models that backward elimination passes through. Each field has a row for each."""
-
-    errors: Floats
-    sizes: Floats
-    n_terms: Floats
-    coefficients: Floats  # 0 for a column that is out
-
-
-class Design:
+class DesignMatrix:
     """Some columns on some rows, as a weighted least squares problem that `reweight` sets up.
 
     With `is_ridge` the plain columns are shrunk too, by one penalty on their standardised values.
     """
 
     def __init__(
-        self, table: Table, objective: Objective, columns: Iterable[Column], is_ridge: bool = False
+        self,
+        table: Table,
+        objective: GlmObjective,
+        columns: Iterable[Column],
+        is_ridge: bool = False,
     ) -> None:
         self.table, self.objective, self.columns = table, objective, tuple(dict.fromkeys(columns))
         self._place = {column: p for p, column in enumerate(self.columns)}
@@ -200,10 +195,10 @@ class Design:
         self._varies = (variances > least) & (variances < _SAFE_VARIANCES[1])
         self._penalties = _LEAST_PENALTY * variances
 
-    def noise(self, error: Any, n_numbers: float = 0.0) -> Any:
+    def noise(self, error: float, n_numbers: float = 0.0) -> float:
         """One unit of χ², as a mean squared error, in a model that leaves `error`."""
         n_spare = max(1.0, self.table.n_observations - 1 - n_numbers)
-        return np.maximum(error / n_spare, self._least_noise)
+        return max(error / n_spare, self._least_noise)
 
     @np.errstate(all="ignore")
     def estimate_penalties(self, chosen: Ints) -> None:
@@ -226,35 +221,32 @@ class Design:
             strengths = np.where(is_shrunk, best, strengths)
         self._penalties[chosen] = strengths * scales
 
-    def submodels(self, starts: Iterable[Ints]) -> Submodels:
-        """From each of these sets of columns down to none."""
+    def eliminate_from(self, starts: Iterable[Ints], most_terms: int | None) -> None:
+        """Backward elimination, from each of these sets of columns down to none."""
         figures, coefficients = [], []
         for chosen in starts:
             swept = solve_ridge(self._among(chosen), self._penalties[chosen])
-            costs = self._is_level[chosen].astype(np.int64)
-            found, told = eliminate(swept, costs, self._terms[chosen], self._overheads)
+            terms = self._terms[chosen]
+            found, told = eliminate(swept, self._is_level[chosen], terms, self._overheads)
             figures.append(told)
             coefficients.append(np.zeros((len(found), len(self.columns))))
             coefficients[-1][:, chosen] = found
-        errors, sizes, n_terms = np.vstack(figures).T
-        return Submodels(errors, sizes + 1, n_terms, np.vstack(coefficients))
+        errors, self._sizes, n_terms = np.vstack(figures).T
+        is_allowed = (n_terms <= (most_terms or np.inf)) & ~np.isnan(errors)
+        self._errors = np.where(is_allowed, errors, np.inf)
+        self._submodels = np.vstack(coefficients)
 
-    def best_of(
-        self, models: Submodels, sizes: Sequence[int], most_terms: int | None, price: float
-    ) -> Floats:
-        """Within each size, the coefficients with the least Mallows' Cp. A node costs `price`."""
-        is_allowed = (models.n_terms <= (most_terms or np.inf)) & ~np.isnan(models.errors)
-        is_allowed = is_allowed & (models.sizes <= np.array(sizes)[:, None])
-        errors = np.where(is_allowed, models.errors, np.inf)
-        least = np.maximum(errors.min(axis=1), _LEAST_PENALTY * self._covariance[-1, -1])
-        costs = errors + price * self.noise(least)[:, None] * models.sizes
-        return models.coefficients[costs.argmin(axis=1)]
+    def best_submodel(self, size: int, price: float) -> Floats:
+        """The coefficients with the least Mallows' Cp within the size. A node costs `price` χ²."""
+        errors = np.where(self._sizes <= size, self._errors, np.inf)
+        noise = self.noise(max(errors.min(), _LEAST_PENALTY * self._covariance[-1, -1]))
+        return self._submodels[(errors + price * noise * self._sizes).argmin()]
 
     def score(self, coefficients: Floats) -> Score:
         """With the intercept that is best for the working target."""
         used = np.flatnonzero(coefficients)
         intercept = float(self._means[-1] - dot(coefficients[used], self._means[used]))
-        return Score(tuple(self.columns[p] for p in used), coefficients[used], intercept)
+        return Score(self.columns, coefficients, intercept).part(used.tolist())
 
     def scores(self, coefficients: Floats) -> Floats:
         return combine(coefficients, self.values) + self.score(coefficients).intercept

@@ -7,16 +7,18 @@ levels or dates is the case in which they leave everything.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from gpcore.discover.multialign.approximate.blend import Blend
+from gpcore.discover.multialign.approximate.blend import FittedBlend
 from gpcore.discover.multialign.approximate.clipping import TermLimits
 from gpcore.discover.multialign.approximate.design import (
     ONE,
     PLAIN,
     Column,
-    Design,
+    DesignMatrix,
     Expression,
     Score,
     Table,
@@ -30,7 +32,7 @@ from gpcore.discover.multialign.approximate.local_search import (
     SMALLEST_BLEND,
     LocalSearch,
 )
-from gpcore.discover.multialign.approximate.objective import Objective, total_of
+from gpcore.discover.multialign.approximate.objective import GlmObjective, total_of
 from gpcore.discover.multialign.approximate.tuning import TUNING
 from gpcore.discover.multialign.levels import is_searched, only
 from gpcore.discover.multialign.ordinary import with_ordinary_signs
@@ -44,34 +46,50 @@ _LEAST_STEP = 0.25  # of the way to a smaller model's scores, although it fits w
 _OFF_CENTRE = 10  # deviations from 0, beyond which a slope for each level repeats their constants
 
 
+class Recipe(NamedTuple):
+    """How a model is made. An "average" is the mean of the folds' own blends of that recipe."""
+
+    kind: Literal["constant", "linear", "blend", "average"]
+    size: int  # the most nodes
+    price: float = 0.0  # in χ², that each node must explain to survive pruning
+
+
 class Learner:
-    """Its scores are `constant`, `linear` and, after `refit`, `blends` by size.
+    """`run` seeks expressions, `refit` joins them with the levels, and `score` gives a model.
 
     `domain` holds the columns on which no expression may need a protected operator.
     """
 
-    def __init__(self, table: Table, objective: Objective, limits: Limits, domain: Floats) -> None:
+    def __init__(
+        self, table: Table, objective: GlmObjective, limits: Limits, domain: Floats
+    ) -> None:
         self.table, self.objective, self.limits = table, objective, limits
         self.constant = best_constant(table, objective)
         self.linear = linear_model(table, objective, limits, domain)
         sample, variables = table.rows.sample(table.n_searched), table.rows.schema.variables
         self._sample = replace(sample, columns=only(sample.columns, [*map(is_searched, variables)]))
         self._numbers = np.flatnonzero(np.ptp(self._sample.columns, axis=1)).tolist()
-        searched_domain = domain[:, : limits.search_rows].copy()
+        self._domain = domain[:, : limits.search_rows].copy()
         most_terms = limits.max_terms or limits.max_size
-        self.search = LocalSearch(self._sample, limits.operators, most_terms, searched_domain)
+        self.search = LocalSearch(self._sample, limits.operators, most_terms, self._domain)
         self._term_limits = TermLimits(self._sample.columns)
-        self._columns_by_blend: dict[bytes, list[Column]] = {}
+        self._printed: dict[Expression, Column] = {}
         self._table_columns, self._slopes = table_columns(table, limits), list[Column]()
         self._scores = table.scores(self.linear)[0]  # at which the loss is linearised
         self._added_nodes = 0  # by clips and absolute values, to the largest blend
         self._aim(self.linear)
 
-    def blend_for(self, size: int) -> Blend:
+    def blend_for(self, size: int) -> FittedBlend:
         return self.search.best_within(self._room(size))
 
+    def score(self, recipe: Recipe) -> Score:
+        """The linear model, or a pruned blend with its levels as of the last `refit`."""
+        if recipe.kind == "linear":
+            return self.linear
+        return self._design.score(self._design.best_submodel(recipe.size, recipe.price))
+
     def run(
-        self, rng: Rng, episodes: int, share: float, size: int, donors: Sequence[Blend] = ()
+        self, rng: Rng, episodes: int, share: float, size: int, donors: Sequence[FittedBlend] = ()
     ) -> None:
         """Seek blends for models from `share` of this size up to it."""
         if self._numbers:
@@ -79,29 +97,25 @@ class Learner:
             self.search.run(rng, episodes, max(SMALLEST_BLEND, share * room), room, donors)
 
     def refit(self, sizes: Sequence[int], reach: int) -> None:
-        """Fit and prune the best blend of each size with the levels, and aim the search anew."""
+        """Fit the best blend of each size with the levels, and aim the search anew."""
         largest = self.blend_for(reach)
         written = sum(len(column.expression.tree) for column in self._columns_of(largest))
         self._added_nodes = written - len(largest.terms.codes)
         shared, rooms = self._table_columns + self._slopes, [*sizes, self._room(reach)]
         blends = {blend.size: blend for blend in map(self.search.best_within, rooms)}
         starts = [shared + self._columns_of(blends[size]) for size in sorted(blends)]
-        design = Design(self.table, self.objective, (c for start in starts for c in start))
+        self._design = design = DesignMatrix(self.table, self.objective, chain(*starts))
         design.reweight(self._scores)
         design.estimate_penalties(design.places(starts[-1]))
-        models = design.submodels(map(design.places, starts))
-        *best, at_reach = design.best_of(
-            models, [*sizes, reach], self.limits.max_terms, TUNING.node_price
-        )
-        self.blends = dict(zip(sizes, map(design.score, best), strict=True))
+        design.eliminate_from(map(design.places, starts), self.limits.max_terms)
         if shared or not self.objective.is_least_squares:
-            self._follow(design, at_reach)
+            self._follow(design, design.best_submodel(reach, min(TUNING.node_prices)))
 
     def _room(self, size: int) -> int:
         """The nodes that levels and clips leave to a blend. It always has a third to compete in."""
         return max(size - self._level_nodes - self._added_nodes, size // 3, SMALLEST_BLEND)
 
-    def _follow(self, design: Design, coefficients: Floats) -> None:
+    def _follow(self, design: DesignMatrix, coefficients: Floats) -> None:
         """Take Newton's step toward this model, and search next for what its levels leave."""
         proposed, score = design.scores(coefficients), design.score(coefficients)
         length = design.step_length(self._scores, proposed) or _LEAST_STEP
@@ -123,19 +137,19 @@ class Learner:
         weights = weights[:count] * self._sample.sample_weight
         self.search.retarget(replace(self._sample, target=rest, sample_weight=weights))
 
-    def _columns_of(self, blend: Blend) -> list[Column]:
+    def _columns_of(self, blend: FittedBlend) -> list[Column]:
         """Its terms as they would be printed."""
-        key = blend.terms.codes.tobytes() + blend.terms.constants.tobytes()
-        if key not in self._columns_by_blend:
-            columns = self._columns_by_blend[key] = []
-            for nodes, ends in zip(
-                blend.terms.trees(), self._term_limits.of(blend.terms), strict=True
-            ):
-                ordinary = with_ordinary_signs(nodes, self.search.domain)
-                columns.append(Column(Expression.of(ordinary, ends if self.limits.clips else ())))
-        return self._columns_by_blend[key]
+        found = [Expression.of(nodes) for nodes in blend.terms.trees()]
+        if new := [place for place, each in enumerate(found) if each not in self._printed]:
+            for place, ends in zip(new, self._term_limits.of(blend.terms.take(new)), strict=True):
+                nodes = with_ordinary_signs(found[place].nodes, self._domain)
+                printed = Expression.of(nodes, ends if self.limits.clips else ())
+                self._printed[found[place]] = Column(printed)
+        return [self._printed[each] for each in found]
 
-    def _next_slopes(self, design: Design, kept: Sequence[Column], errors: Floats) -> list[Column]:
+    def _next_slopes(
+        self, design: DesignMatrix, kept: Sequence[Column], errors: Floats
+    ) -> list[Column]:
         """The lookups of slopes that survived pruning, and the most promising new one."""
         table, weights = self.table, design.weights
         terms = dict.fromkeys(c.term for c in kept if c.factor != PLAIN and c.expression != ONE)

@@ -6,15 +6,9 @@ instead, because the search scores its mutants against the orthonormal basis tha
 
 import numpy as np
 
-from gpcore.engine.compiled import Floats, Ints, helper, kernel, non_allocating
+from gpcore.engine.compiled import Flags, Floats, Ints, helper, kernel, non_allocating
 from gpcore.engine.numba_internals.calls import without_copying
-from gpcore.engine.numba_internals.vectors import (
-    LANES,
-    in_every_lane,
-    lanes_at,
-    put_lanes,
-    sum_of_lanes,
-)
+from gpcore.engine.numba_internals.vectors import LANES, in_every_lane, lanes_at, sum_of_lanes
 from gpcore.engine.reductions import dot
 
 ROUNDING = 1e-18  # outputs whose variance is this share of their square are really constant
@@ -25,10 +19,7 @@ _LEAST_FREEDOM = 1e-6  # of 1 − leverage. A row that fixes a weight alone woul
 @non_allocating
 def subtract(vector: Floats, amount: float, direction: Floats) -> None:
     """vector -= amount * direction"""
-    whole, amounts = len(vector) // LANES * LANES, in_every_lane(amount)
-    for at in range(0, whole, LANES):
-        put_lanes(vector, at, lanes_at(vector, at) - amounts * lanes_at(direction, at))
-    for i in range(whole, len(vector)):
+    for i in range(len(vector)):
         vector[i] -= amount * direction[i]
 
 
@@ -75,9 +66,6 @@ def least_squares(
     for i in range(n):
         left_out[i] = residual[i] / max(freedom[i], _LEAST_FREEDOM)
     return basis, inverse, coefficients, residual, dot(residual, residual), dot(left_out, left_out)
-
-
-fit_from_kernel = without_copying(least_squares)
 
 
 @non_allocating
@@ -128,20 +116,23 @@ def damped_step(gram: Floats, gradient: Floats, damping: float) -> Floats:
 
 
 @kernel
-def eliminate(swept: Floats, costs: Ints, terms: Ints, overheads: Ints) -> tuple[Floats, Floats]:
+def eliminate(
+    swept: Floats, is_level: Flags, terms: Ints, overheads: Ints
+) -> tuple[Floats, Floats]:
     """Backward elimination: drop the column that explains least for its nodes, until none is left.
 
-    Column p takes `costs[p]` nodes and belongs to term `terms[p]`, whose overhead is saved when its
+    A level takes one node. Column p belongs to term `terms[p]`, whose overhead is saved when its
     last column goes. Returns the coefficients after each step, and a row for each step of its
     error, its nodes and its number of terms.
     """
-    count = len(costs)
+    count = len(terms)
     coefficients, figures = np.zeros((count + 1, count)), np.zeros((count + 1, 3))
     n_left = np.zeros(len(overheads), np.int64)
     for term in terms:
         n_left[term] += 1
     for step in range(count + 1):
-        figures[step, 0], worst, least = swept[count, count], -1, np.inf
+        figures[step, 0], figures[step, 1] = swept[count, count], 1  # the intercept is a node
+        worst, least = -1, np.inf
         for term in range(len(overheads)):
             if n_left[term]:
                 figures[step, 1] += overheads[term]
@@ -149,8 +140,8 @@ def eliminate(swept: Floats, costs: Ints, terms: Ints, overheads: Ints) -> tuple
         for p in range(count):
             if swept[p, p] < 0:  # only a column that is in has a negative diagonal
                 coefficients[step, p] = swept[count, p]
-                figures[step, 1] += costs[p]
-                saved = costs[p] + (overheads[terms[p]] if n_left[terms[p]] == 1 else 0)
+                figures[step, 1] += is_level[p]
+                saved = is_level[p] + (overheads[terms[p]] if n_left[terms[p]] == 1 else 0)
                 rise = swept[count, p] * (swept[count, p] / -swept[p, p]) / saved
                 if worst < 0 or rise < least:
                     worst, least = p, rise

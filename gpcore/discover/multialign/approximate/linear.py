@@ -3,8 +3,15 @@
 import numpy as np
 
 from gpcore.discover.multialign.approximate.blend import TERM_NODES
-from gpcore.discover.multialign.approximate.design import Column, Design, Expression, Score, Table
-from gpcore.discover.multialign.approximate.objective import Link, Loss, Objective, total_of
+from gpcore.discover.multialign.approximate.design import (
+    Column,
+    DesignMatrix,
+    Expression,
+    Score,
+    Table,
+)
+from gpcore.discover.multialign.approximate.least_squares import dot_products
+from gpcore.discover.multialign.approximate.objective import GlmObjective, Link, Loss, total_of
 from gpcore.discover.multialign.approximate.tuning import TUNING
 from gpcore.discover.multialign.levels import is_days, is_searched
 from gpcore.discover.multialign.prepare import Limits
@@ -13,22 +20,21 @@ from gpcore.engine.compiled import Floats
 from gpcore.engine.reductions import dot
 
 
-def best_constant(table: Table, objective: Objective) -> Score:
+def best_constant(table: Table, objective: GlmObjective) -> Score:
     start = objective.score_of(dot(table.target, table.weights))
     shift = objective.best_shift(table.target, np.full(len(table.rows), start), table.weights)
     return Score.constant(start + shift)
 
 
-def linear_model(table: Table, objective: Objective, limits: Limits, domain: Floats) -> Score:
+def linear_model(table: Table, objective: GlmObjective, limits: Limits, domain: Floats) -> Score:
     """Ridge regression, or its GLM, on the numbers, levels and dates, pruned to the size limit.
 
     Under the log link, a column that is positive throughout `domain` may enter as a power too.
     """
     has_powers = objective.link == "log" and {op.LOG, op.POW} <= set(limits.operators)
     design, _ = _ridge(table, objective, limits, domain, has_powers)
-    models = design.submodels([design.places(design.columns)])
-    price = TUNING.linear_node_price
-    return design.score(design.best_of(models, [limits.max_size], limits.max_terms, price)[0])
+    design.eliminate_from([design.places(design.columns)], limits.max_terms)
+    return design.score(design.best_submodel(limits.max_size, TUNING.linear_node_price))
 
 
 def choose_link(table: Table, loss: Loss, limits: Limits, everything: Table) -> Link:
@@ -41,7 +47,7 @@ def choose_link(table: Table, loss: Loss, limits: Limits, everything: Table) -> 
     if everything.target.min() <= 0 or not {op.EXP, op.POW} <= set(limits.operators):
         return "identity"
     losses, domain = [], everything.rows.columns
-    for objective in (Objective(loss, "identity"), Objective(loss, "log")):
+    for objective in (GlmObjective(loss, "identity"), GlmObjective(loss, "log")):
         design, score = _ridge(table, objective, limits, domain, has_logarithms=True)
         predicted = objective.mean(table.scores(score)[0])
         losses.append(np.where(design.row_weights, objective.losses(table.target, predicted), 0))
@@ -99,14 +105,14 @@ def _trends(table: Table, limits: Limits) -> list[list[int | float]]:
 
 
 def _ridge(
-    table: Table, objective: Objective, limits: Limits, domain: Floats, has_logarithms: bool
-) -> tuple[Design, Score]:
+    table: Table, objective: GlmObjective, limits: Limits, domain: Floats, has_logarithms: bool
+) -> tuple[DesignMatrix, Score]:
     numbers = [j for j, each in enumerate(table.rows.schema.variables) if is_searched(each)]
     trees = [[op.FIRST_VARIABLE + j] for j in numbers]
     if has_logarithms:
         trees += [[op.FIRST_VARIABLE + j, op.LOG] for j in numbers if domain[j].min() > 0]
     lines = _most_correlated(table, trees, limits.max_size // (1 + TERM_NODES))
-    design = Design(table, objective, table_columns(table, limits) + lines, is_ridge=True)
+    design = DesignMatrix(table, objective, table_columns(table, limits) + lines, is_ridge=True)
     zeros = np.zeros(len(design.columns))
     return design, design.fit(
         Score(design.columns, zeros, best_constant(table, objective).intercept)
@@ -118,11 +124,9 @@ def _most_correlated(table: Table, trees: list[list[int]], count: int) -> list[C
     columns = [Column(Expression.of(nodes)) for nodes in trees]
     if len(columns) <= count:
         return columns
-    errors, weights = table.target - dot(table.target, table.weights), table.weights
-    explained = np.zeros(len(columns))
+    weights, values = table.weights[None], table.outputs(columns)
     with np.errstate(all="ignore"):
-        for p, values in enumerate(table.outputs(columns)):
-            centred = values - dot(values, weights)
-            if variance := dot(centred * weights, centred):
-                explained[p] = np.square(dot(centred * weights, errors)) / variance
-    return [columns[p] for p in np.argsort(-explained, kind="stable")[:count]]
+        values -= dot_products(values, weights)
+        covariances = dot_products(values, weights * (table.target - dot(table.target, weights[0])))
+        explained = covariances**2 / dot_products(values**2, weights)
+    return [columns[p] for p in np.argsort(-explained[:, 0], kind="stable")[:count]]

@@ -9,20 +9,23 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from gpcore.discover.multialign.approximate.blend import Blend, Regression, with_own_constants
-from gpcore.discover.multialign.approximate.mutations import primitives_for
-from gpcore.discover.multialign.approximate.neighbour import Allowed, neighbour
+from gpcore.discover.multialign.approximate.blend import FittedBlend, Regression, with_own_constants
+from gpcore.discover.multialign.approximate.mutations import parts_for, with_mutants
+from gpcore.discover.multialign.approximate.neighbour import best_move, errors_after_swaps
 from gpcore.discover.multialign.approximate.objective import total_of
 from gpcore.discover.multialign.approximate.tuning import TUNING
+from gpcore.discover.multialign.ordinary import is_defined
 from gpcore.engine.compiled import Floats
 from gpcore.engine.elementary import exact_log
-from gpcore.engine.forest import Forest
+from gpcore.engine.evaluator import evaluate
+from gpcore.engine.forest import Forest, join
 from gpcore.engine.reductions import dot
-from gpcore.engine.rng import Rng, log_uniform, randint, uniform
+from gpcore.engine.rng import Rng, log_uniform, randint
 from gpcore.search.training_set import TrainingSet
 
 SMALLEST_BLEND = 5  # nodes: a · x + b
 _NO_TERMS = Forest.from_postfix([])
+_MOST_REFUSALS = 4  # in one step, of mutants that divide by 0 or the like
 
 # Rounding, as shares of the target's variance or of an error.
 _EXACT = 1e-22  # the error of a perfect fit
@@ -44,11 +47,11 @@ class LocalSearch:
         most_terms: int,
         domain: Floats | None = None,
     ) -> None:
-        self.domain = np.empty((0, 0)) if domain is None else domain
-        self.primitives = primitives_for(operators, rows.columns, TUNING.longest_term)
+        self.domain = domain
+        self.parts = parts_for(operators, rows.columns)
         self.most_terms = min(most_terms, max(1, len(rows) // TUNING.rows_per_term))
         self.price: float | None = None  # of a node, in log error; by default it follows the front
-        self.front: list[Blend] = []
+        self.front: list[FittedBlend] = []
         self.retarget(rows)
 
     def retarget(self, rows: TrainingSet) -> None:
@@ -64,13 +67,13 @@ class LocalSearch:
         """The share of the target's variance that the best blend leaves."""
         return self.front[-1].loo_mse / self.variance
 
-    def best_within(self, size: float) -> Blend:
+    def best_within(self, size: float) -> FittedBlend:
         return self.front[max(0, bisect_right(self.front, size, key=lambda blend: blend.size) - 1)]
 
-    def loss(self, blend: Blend) -> float:
+    def loss(self, blend: FittedBlend) -> float:
         return max(blend.loo_mse, _EXACT * self.variance)
 
-    def offer(self, blend: Blend) -> None:
+    def offer(self, blend: FittedBlend) -> None:
         """Put a blend on the front, if no blend that is as small is as good."""
         size, loss = blend.size, self.loss(blend)
         if loss < self.loss(self.best_within(size)) * (1 - _IMPROVEMENT):
@@ -84,7 +87,12 @@ class LocalSearch:
                 self.offer(self.regression.fit(terms))
 
     def run(
-        self, rng: Rng, episodes: int, smallest: float, largest: float, donors: Sequence[Blend] = ()
+        self,
+        rng: Rng,
+        episodes: int,
+        smallest: float,
+        largest: float,
+        donors: Sequence[FittedBlend] = (),
     ) -> None:
         """Episodes at limits between these sizes. Subtrees come from `donors`, or the front."""
         for _ in range(episodes):
@@ -93,40 +101,49 @@ class LocalSearch:
             self._episode(rng, int(limit), blends[randint(rng, len(blends))].terms)
 
     def _episode(self, rng: Rng, limit: int, donor: Forest) -> None:
-        """Perhaps drop terms from the best blend within `limit` nodes, and climb from there."""
+        """Drop up to two terms from the best blend within `limit` nodes, and climb from there."""
         current = self.best_within(limit)
-        price = self.price or self._draw_price(rng, current)
-        draw, count = uniform(rng), current.terms.n_trees
-        if count and draw < TUNING.drop_two + TUNING.drop_one:
-            dropped = [randint(rng, count) for _ in range(2 if draw < TUNING.drop_two else 1)]
-            kept = np.delete(np.arange(count), dropped)
+        price, count = self.price or self._draw_price(rng, current), current.terms.n_trees
+        if dropped := {randint(rng, count) for _ in range(randint(rng, 3) if count else 0)}:
+            kept = [j for j in range(count) if j not in dropped]
             current = self.regression.fit_coefficients(with_own_constants(current.terms, kept))
         for _ in range(TUNING.steps):
-            current = self._step(rng, current, donor, limit, price)
+            if terms := self._neighbour(rng, current, donor, limit, price):
+                self.offer(trial := self.regression.fit(terms))
+                growth = trial.size - current.size
+                if exact_log(self.loss(trial) / self.loss(current)) + price * growth < 0:
+                    current = trial
 
-    def _draw_price(self, rng: Rng, blend: Blend) -> float:
+    def _draw_price(self, rng: Rng, blend: FittedBlend) -> float:
         """Between what a node gains on pure noise, and half of what the last nodes gained."""
         smaller = self.best_within(TUNING.size_ratio**2 * blend.size)
         gain = exact_log(self.loss(smaller) / self.loss(blend)) / max(1, blend.size - smaller.size)
         least = 1.0 / len(self.regression.target)
         return log_uniform(rng, least, max(least, min(gain / 2, TUNING.highest_price)))
 
-    def _step(self, rng: Rng, current: Blend, donor: Forest, limit: int, price: float) -> Blend:
-        """Make the best swap, addition or removal that a batch of mutants offers, if it pays."""
-        if not current.mse < np.inf:
-            return self.front[0]
-        may_add, room = current.terms.n_trees < self.most_terms, limit - current.size
-        allowed = Allowed(may_add, room, self.most_concentration, self.domain)
-        rows = self.regression.columns, self.regression.root_weights
-        floor = _RESOLUTION * self.variance
-        move = neighbour(rng, self.primitives, *rows, current, donor, allowed, price, floor)
-        if not move[0]:
-            return current
-        trial = self.regression.fit(Forest(*move[1:]))
-        self.offer(trial)
-        growth = trial.size - current.size
-        cost = exact_log(self.loss(trial) / self.loss(current)) + price * growth
-        return trial if cost < TUNING.tolerated_nodes * price * uniform(rng) else current
+    def _neighbour(
+        self, rng: Rng, blend: FittedBlend, donor: Forest, limit: int, price: float
+    ) -> Forest | None:
+        """Its terms after the best swap, addition or removal on offer, if any promises to pay."""
+        (columns, root_weights, _), count = self.regression, blend.terms.n_trees
+        floor, room = _RESOLUTION * self.variance, limit - blend.size
+        known = join(blend.terms, donor)
+        trees = with_mutants(rng, self.parts, known, count, room, TUNING.mutants)
+        outputs = evaluate(trees._replace(offsets=trees.offsets[count:]), columns)
+        fit = blend.basis, blend.inverse, blend.coefficients, blend.residual
+        errors = errors_after_swaps(outputs, root_weights, *fit, self.most_concentration)
+        if count >= self.most_terms:
+            errors[:, -1] = np.inf
+        for _ in range(_MOST_REFUSALS):
+            best, place = best_move(errors, trees.offsets, blend.mse, floor, room, price)
+            if best < 0:
+                break
+            chosen, new = list(range(count)), [count + best] if best < len(outputs) else []
+            if self.domain is None or is_defined(trees.take(new), self.domain):
+                chosen[place : place + 1] = new
+                return with_own_constants(trees, chosen)
+            errors[best] = np.inf
+        return None
 
 
 def _most_concentration(regression: Regression) -> float:

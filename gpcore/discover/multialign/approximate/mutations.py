@@ -16,13 +16,14 @@ from gpcore.engine.compiled import (
     Flags,
     Floats,
     Ints,
-    helper,
     kernel,
     non_allocating,
     switch,
 )
 from gpcore.engine.evaluator import evaluated
 from gpcore.engine.forest import Forest, arity, copy_codes, subtree_start
+from gpcore.engine.numba_internals.calls import without_copying
+from gpcore.engine.numba_internals.vectors import copy_numbers
 from gpcore.engine.rng import Rng, log_uniform, randint, uniform
 from gpcore.search.selection import spin
 
@@ -36,19 +37,18 @@ _SAMPLE_ROWS = 16  # on which each subtree's values are looked at
 OPERATOR, UNARY, BINARY, VARIABLE = range(4)
 
 
-class Primitives(NamedTuple):
+class MutantParts(NamedTuple):
     """What mutants are made of."""
 
     choices: Codes  # a row for each kind: its length, then its codes, repeated for weight
     allowed: Flags  # by code
     sample: Floats  # a few rows of the data
     wheels: Floats  # running sums of the mutations' weights at an operator, variable and constant
-    longest: int  # nodes in one expression
     bodies: Codes  # of the operators of one's own
 
 
 class _Workspace(NamedTuple):
-    """What a mutation reads, and where it writes. The first few are as in `Primitives`."""
+    """What a mutation reads, and where it writes. The first few are as in `MutantParts`."""
 
     choices: Codes
     allowed: Flags
@@ -168,7 +168,7 @@ def _combine(w: _Workspace, node: int, operator: int, other_start: int) -> None:
 
 @non_allocating
 def new_expression(w: _Workspace, node: int) -> None:
-    """Nothing of the parent: x, sin(2.1 x) or x · y."""
+    """a becomes x, sin(2.1 x) or x · y."""
     operator = _one_of(w, OPERATOR)
     if _now_and_then(w):
         _put(w, _one_of(w, VARIABLE))
@@ -178,12 +178,6 @@ def new_expression(w: _Workspace, node: int) -> None:
         for _ in range(2):
             _put_operand(w)
         _put(w, operator)
-
-
-@non_allocating
-def hoist(w: _Workspace, node: int) -> None:
-    """The subtree alone, without the rest of the parent."""
-    _copy_subtree(w, node)
 
 
 @non_allocating
@@ -198,13 +192,6 @@ def change_operator(w: _Workspace, node: int) -> None:
     """a · b becomes a / b."""
     _copy(w, w.starts[node], node)
     _put(w, _one_of(w, BINARY if arity(w.codes[node]) == 2 else UNARY))
-
-
-@non_allocating
-def perturb_constant(w: _Workspace, node: int) -> None:
-    """2.1 becomes 2.6. Small changes are the likeliest."""
-    most = log_uniform(w.rng, 1.0, TUNING.factor)
-    _put_constant(w, w.constants[-1 - w.codes[node]] * log_uniform(w.rng, 1.0 / most, most))
 
 
 @non_allocating
@@ -242,14 +229,6 @@ def combine_with_variable(w: _Workspace, node: int) -> None:
 
 
 @non_allocating
-def combine_with_subtree(w: _Workspace, node: int) -> None:
-    """a becomes a · b, for any subtree b of the parents or the donors."""
-    start = w.ends[0]
-    _copy_subtree(w, randint(w.rng, len(w.starts)))
-    _combine(w, node, _one_of(w, BINARY), start)
-
-
-@non_allocating
 def combine_with_scaled_variable(w: _Workspace, node: int) -> None:
     """a becomes a + 0.3 x, with x brought to a's scale, or a · (x + 1), where scale is no issue."""
     start, operator = w.ends[0], _one_of(w, BINARY)
@@ -272,28 +251,23 @@ class Mutation(NamedTuple):
     at_variable: float
     at_constant: float
     needs_arity: int = 0  # it is left out unless an operator of this arity is allowed
-    replaces_parent: bool = False  # it writes the whole mutant, not only a subtree
 
 
 # fmt: off
 MUTATIONS = (
     #                                   operator  variable  constant
-    Mutation(new_expression,                  15,       15,       15, replaces_parent=True),
-    Mutation(hoist,                            5,        5,        0, replaces_parent=True),
+    Mutation(new_expression,                  30,       15,        0),
     Mutation(delete_operator,                 10,        0,        0),
     Mutation(change_operator,                  6,        0,        0),
-    Mutation(perturb_constant,                 0,        0,       60),
     Mutation(replace_by_variable,              8,       24,        0),
     Mutation(crossover,                        4,        4,        0),
     Mutation(apply_function,                  12,       12,        5, needs_arity=1),
     Mutation(combine_with_constant,            8,        8,        0, needs_arity=2),
     Mutation(combine_with_variable,           16,       16,        8, needs_arity=2),
-    Mutation(combine_with_subtree,             8,        8,        4, needs_arity=2),
     Mutation(combine_with_scaled_variable,     8,        8,        4, needs_arity=2),
 )
 # fmt: on
 _NEW_EXPRESSION = [mutation.write for mutation in MUTATIONS].index(new_expression)
-_REPLACES_PARENT = np.array([mutation.replaces_parent for mutation in MUTATIONS])
 _MOST_NEW_NODES = 32  # that one mutation may write, beside copies of subtrees
 _MOST_COPIES = 4  # of subtrees or of a parent's other nodes, that one mutant may need on the way
 _write = switch(
@@ -304,7 +278,7 @@ _write = switch(
 )
 
 
-def primitives_for(operators: Iterable[int], columns: Floats, longest: int) -> Primitives:
+def parts_for(operators: Iterable[int], columns: Floats) -> MutantParts:
     codes = list(operators)
     drawn = [code for code in codes if code not in _LEFT_TO_LAWS or len(codes) < _FEW_OPERATORS]
     unary, binary = (
@@ -322,12 +296,11 @@ def primitives_for(operators: Iterable[int], columns: Floats, longest: int) -> P
     choices = np.zeros((len(kinds), 1 + max(map(len, kinds))), np.int32)
     for row, listed in zip(choices, kinds, strict=True):
         row[: 1 + len(listed)] = len(listed), *listed
-    return Primitives(
+    return MutantParts(
         choices,
         allowed=np.isin(np.arange(op.FIRST_VARIABLE), codes),
         sample=columns[:, :_SAMPLE_ROWS].copy(),
         wheels=np.cumsum(weights, axis=0, dtype=float).T.copy(),
-        longest=longest,
         bodies=op.OWN.bodies,
     )
 
@@ -336,51 +309,58 @@ def _by_frequency(codes: list[int]) -> list[int]:
     return [code for code in codes for _ in range(_FREQUENCY.get(code, 1))]
 
 
-@helper
 def with_mutants(
-    rng: Rng, primitives: Primitives, terms: Forest, donor: Forest, count: int
+    rng: Rng, parts: MutantParts, trees: Forest, n_parents: int, room: int, count: int
 ) -> Forest:
-    """The terms, the donor's, and then `count` mutants."""
-    n_terms, n_codes = len(terms.offsets) - 1, len(terms.codes) + len(donor.codes)
-    n_trees = n_terms + len(donor.offsets) - 1
-    n_constants = len(terms.constants) + len(donor.constants)
-    capacity = count * primitives.longest + _MOST_COPIES * (n_codes + _MOST_NEW_NODES)
+    """The trees, and then `count` mutants of the first `n_parents`. The rest only give subtrees.
+
+    No mutant has more than `room` nodes over its parent's, so that it could take that one's place.
+    """
+    return Forest(*_with_mutants(rng, *parts, *trees, n_parents, room, count))
+
+
+@kernel
+def _with_mutants(
+    rng: Rng,
+    choices: Codes,
+    allowed: Flags,
+    sample: Floats,
+    wheels: Floats,
+    bodies: Codes,
+    given_codes: Codes,
+    given_offsets: Ints,
+    given_constants: Floats,
+    n_parents: int,
+    room: int,
+    count: int,
+) -> tuple[Codes, Ints, Floats]:
+    n_codes, n_constants, made = len(given_codes), len(given_constants), len(given_offsets) - 1
+    capacity = count * TUNING.longest_term + _MOST_COPIES * (n_codes + _MOST_NEW_NODES)
     codes, constants = np.empty(n_codes + capacity, np.int32), np.empty(n_constants + capacity)
-    offsets, ends = np.empty(n_trees + count + 1, np.int64), np.zeros(2, np.int64)
-    for trees, place in ((terms, 0), (donor, n_terms)):
-        for i in range(len(trees.offsets)):
-            offsets[place + i] = ends[0] + trees.offsets[i]
-        for code in trees.codes:
-            codes[ends[0]] = code - ends[1] if code < 0 else code
-            ends[0] += 1
-        for constant in trees.constants:
-            constants[ends[1]] = constant
-            ends[1] += 1
-    starts, subtrees, bounds = _subtrees(codes[:n_codes])
-    values = evaluated(Forest(subtrees, bounds, constants), primitives.bodies, primitives.sample)
-    w, made = _Workspace(*primitives[:3], rng, starts, values, codes, constants, ends), n_trees
-    while made < n_trees + count:
-        mutation, node, parent_start, parent_stop = _NEW_EXPRESSION, 0, 0, 0
-        if n_terms:  # an empty blend has no parent to offer
-            parent = randint(rng, n_terms)
-            parent_start, parent_stop = offsets[parent], offsets[parent + 1]
-            node = parent_stop - 1
-            if not _now_and_then(w):  # the root is favoured, as a whole term's change gains most
-                node = parent_start + randint(rng, parent_stop - parent_start)
-            kind = 0 if arity(codes[node]) else 1 if codes[node] >= 0 else 2
-            mutation = spin(rng, primitives.wheels[kind])
-        n_constants = ends[1]
-        if not _REPLACES_PARENT[mutation]:
-            _copy(w, parent_start, starts[node])
+    offsets, ends = np.empty(made + count + 1, np.int64), np.empty(2, np.int64)
+    ends[0], ends[1] = copy_codes(given_codes, 0, n_codes, codes, 0), n_constants
+    copy_numbers(given_constants, 0, constants, 0, n_constants)
+    copy_numbers(given_offsets, 0, offsets, 0, made + 1)
+    starts, subtrees, bounds = _subtrees_from_kernel(given_codes)
+    values = evaluated(Forest(subtrees, bounds, constants), bodies, sample)
+    w = _Workspace(choices, allowed, sample, rng, starts, values, codes, constants, ends)
+    while made < len(offsets) - 1:
+        mutation, node, start, stop, n_constants = _NEW_EXPRESSION, -1, 0, 0, ends[1]
+        if n_parents:  # an empty blend has none to offer
+            parent = randint(rng, n_parents)
+            start, stop = offsets[parent], offsets[parent + 1]
+            # The root is favoured, since changing a whole term gains most.
+            node = stop - 1 if _now_and_then(w) else start + randint(rng, stop - start)
+            mutation = spin(rng, wheels[0 if arity(codes[node]) else 1 if codes[node] >= 0 else 2])
+            _copy(w, start, starts[node])
         _write(mutation, w, node)
-        if not _REPLACES_PARENT[mutation]:
-            _copy(w, node + 1, parent_stop)
-        if ends[0] - offsets[made] <= primitives.longest:
+        _copy(w, node + 1, stop)
+        if ends[0] - offsets[made] <= min(TUNING.longest_term, max(1, stop - start + room)):
             made += 1
             offsets[made] = ends[0]
         else:  # too long, so it is taken back
             ends[0], ends[1] = offsets[made], n_constants
-    return Forest(codes[: ends[0]], offsets, constants[: ends[1]])
+    return codes[: ends[0]], offsets, constants[: ends[1]]
 
 
 def all_subtrees(trees: Forest) -> tuple[Ints, Forest]:
@@ -399,3 +379,6 @@ def _subtrees(codes: Codes) -> tuple[Ints, Codes, Ints]:
     for node in range(len(codes)):
         copy_codes(codes, starts[node], node + 1, subtrees, ends[node])
     return starts, subtrees, ends
+
+
+_subtrees_from_kernel = without_copying(_subtrees)

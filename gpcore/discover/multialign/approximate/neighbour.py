@@ -4,123 +4,23 @@ A mutant is judged by the angle between the residual and the part of its outputs
 other expressions cannot make. Vectors are scaled as in `blend.py`.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from gpcore.discover.multialign.approximate.blend import TERM_NODES, Blend, own_constants
+from gpcore.discover.multialign.approximate.blend import TERM_NODES
 from gpcore.discover.multialign.approximate.least_squares import (
     ROUNDING,
     TINY,
     products_from_kernel,
+    subtract,
 )
-from gpcore.discover.multialign.approximate.mutations import Primitives, with_mutants
 from gpcore.discover.multialign.approximate.tuning import TUNING
-from gpcore.discover.multialign.ordinary import needs_no_protection
-from gpcore.engine.compiled import Codes, Floats, Ints, helper, kernel, non_allocating
+from gpcore.engine.compiled import Floats, Ints, kernel, non_allocating
 from gpcore.engine.elementary import log
-from gpcore.engine.evaluator import evaluated
-from gpcore.engine.forest import Forest
-from gpcore.engine.numba_internals.calls import without_copying
-from gpcore.engine.numba_internals.vectors import (
-    LANES,
-    in_every_lane,
-    lanes_at,
-    put_lanes,
-    sum_of_lanes,
-)
+from gpcore.engine.numba_internals.vectors import LANES, in_every_lane, lanes_at, sum_of_lanes
 from gpcore.engine.reductions import dot
-from gpcore.engine.rng import Rng
 
-_MOST_REFUSALS = 4  # in one step, of mutants that divide by 0 or the like
-_SAME_ERROR = 1e-7  # a move that changes less is the same expression, spelt another way
+_SAME_ERROR = 1e-7  # a move that gains less is the same expression, spelt another way
 _HUGE = 1e290  # a squared length beyond this cannot be added to
-
-
-class Allowed(NamedTuple):
-    """The moves that may be made."""
-
-    may_add: bool
-    room: int  # nodes that the blend may grow by
-    most_concentration: float  # 1 / the fewest rows from which a term's variance may come
-    domain: Floats  # columns on which a term must need no protected operator, if there are any
-
-
-@kernel
-def neighbour(
-    rng: Rng,
-    primitives: Primitives,
-    columns: Floats,
-    root_weights: Floats,
-    current: Blend,
-    donor: Forest,
-    allowed: Allowed,
-    price: float,
-    floor: float,
-) -> tuple[bool, Codes, Ints, Floats]:
-    """Whether any move is possible, and the forest of terms that the best one leads to.
-
-    The best has the least log error plus `price` for each node. No error counts as below `floor`.
-    """
-    count, bodies = len(current.terms.offsets) - 1, primitives.bodies
-    trees = with_mutants(rng, primitives, current.terms, donor, TUNING.mutants)
-    candidates = Forest(trees.codes, trees.offsets[count:], trees.constants)
-    ratios = _errors_after_swaps(
-        evaluated(candidates, bodies, columns),
-        root_weights,
-        current.basis,
-        current.inverse,
-        current.coefficients,
-        current.residual,
-        allowed.most_concentration,
-    )
-    for c in range(ratios.shape[0]):
-        for j in range(ratios.shape[1]):
-            error = floor if ratios[c, j] < floor else ratios[c, j]
-            ratios[c, j] = error / max(current.mse, floor)
-    for _ in range(_MOST_REFUSALS):
-        best, place = _best_move(ratios, trees.offsets, allowed, price)
-        if place < 0:
-            break
-        is_removal = best == len(ratios) - 1
-        if not is_removal and len(allowed.domain):
-            new = trees.codes[candidates.offsets[best] : candidates.offsets[best + 1]]
-            if not _needs_no_protection(new, trees.constants, bodies, allowed.domain):
-                for j in range(ratios.shape[1]):
-                    ratios[best, j] = np.inf
-                continue
-        chosen, end = np.empty(count + 1, np.int64), 0
-        for j in range(count + 1):
-            if j == place and not is_removal:
-                chosen[end], end = count + best, end + 1
-            elif j != place and j < count:
-                chosen[end], end = j, end + 1
-        codes, offsets, constants = _own_constants(trees, chosen[:end])
-        return True, codes, offsets, constants
-    return False, trees.codes, trees.offsets, trees.constants
-
-
-@helper
-def _best_move(ratios: Floats, offsets: Ints, allowed: Allowed, price: float) -> tuple[int, int]:
-    """Its row and column in `ratios`, or -1 for both if there is none.
-
-    `ratios` is laid out as `errors_after_swaps` is. The blend's trees come first in `offsets`.
-    """
-    n_candidates, count = ratios.shape[0] - 1, ratios.shape[1] - 1
-    least, best, place = np.inf, -1, -1
-    for c in range(n_candidates + 1):
-        added = offsets[count + c + 1] - offsets[count + c] + TERM_NODES if c < n_candidates else 0
-        for j in range(count + 1 if allowed.may_add else count):
-            growth = added - (offsets[j + 1] - offsets[j] + TERM_NODES if j < count else 0)
-            ratio = ratios[c, j]
-            is_new = growth < 0 or abs(ratio - 1) > _SAME_ERROR
-            possible = growth <= allowed.room and ratio < np.inf and is_new
-            # log(r) ≥ 1 − 1 / r, which spares most of the logarithms.
-            if possible and 1.0 - 1.0 / ratio + price * growth < least:
-                cost = log(ratio) + price * growth
-                if cost < least:
-                    least, best, place = cost, c, j
-    return best, place
 
 
 @kernel
@@ -141,88 +41,87 @@ def errors_after_swaps(
     Adding a candidate lowers the error by (residual · v)² / (v · v), where v is its part outside
     the blend's span. Removing expression j takes one direction out of the span, and the target's
     part along it returns to the residual. A swap does both, and v gains its part along it too.
-
-    The candidates are overwritten.
     """
-    count = len(basis)
-    errors, error = np.empty((len(candidates) + 1, count)), dot(residual, residual)
-    # In the basis, `only[j]` is the unit vector that the span loses without expression j.
-    only, target_along = np.empty((count, count)), np.zeros(count)
+    count, error = len(basis), dot(residual, residual)
+    errors = np.empty((len(candidates) + 1, count))
+    # In the basis, `only[j]` is the direction that the span loses without expression j.
+    only, scales = np.empty((count, count)), np.empty(count)
     for j in range(1, count):
         for i in range(count):
             only[j, i] = inverse[i, j]
-        scale = 1.0 / np.sqrt(dot(only[j], only[j]))
-        for i in range(count):
-            only[j, i] *= scale
-        target_along[j] = coefficients[j] * scale
-        errors[-1, j - 1] = error + target_along[j] * target_along[j]
+        scales[j] = 1.0 / dot(only[j], only[j])
+        errors[-1, j - 1] = error + coefficients[j] * coefficients[j] * scales[j]
     errors[-1, -1] = np.inf
-    variances, overlaps = np.empty(len(candidates)), np.empty(len(candidates))
-    for c in range(len(candidates)):
-        variances[c], overlaps[c] = _centre(
-            candidates, c, root_weights, residual, most_concentration
-        )
-    in_basis = products_from_kernel(candidates, basis)
-    for c in range(len(candidates)):
-        for j in range(count):
-            errors[c, j] = np.inf
-        variance = variances[c]
-        if variance == 0.0:
-            continue
-        outside, overlap = variance, overlaps[c]  # v · v, and residual · v
-        for j in range(1, count):
-            outside -= in_basis[c, j] * in_basis[c, j]
-        if outside <= TUNING.least_novelty * variance:
-            outside = overlap = 0.0
-        else:
-            errors[c, -1] = error - overlap * (overlap / outside)
-        for j in range(1, count):
-            along = 0.0
-            for i in range(j, count):
-                along += only[j, i] * in_basis[c, i]
-            new_outside, new_overlap = outside + along * along, overlap + along * target_along[j]
-            if new_outside > TUNING.least_novelty * variance:
-                errors[c, j - 1] = errors[-1, j - 1] - new_overlap * (new_overlap / new_outside)
+    # The basis and then the residual, scaled once more, so that the candidates need not be.
+    axes = np.empty((count + 1, len(residual)))
+    for j in range(count + 1):
+        axis = basis[j] if j < count else residual
+        for i in range(len(axis)):
+            axes[j, i] = axis[i] * root_weights[i]
+        if j:  # takes out what rounding left of its mean, which a large candidate would magnify
+            subtract(axes[j], dot(axis, root_weights), axes[0])
+    for first in range(0, len(candidates), 3):  # so few stay in the cache between two passes
+        products = products_from_kernel(candidates[first : first + 3], axes)
+        for c in range(first, first + len(products)):
+            along_axes = products[c - first]
+            variance = _variance(candidates[c], along_axes[0], axes[0], most_concentration)
+            outside, overlap = variance, along_axes[count]  # v · v, and residual · v
+            for j in range(1, count):
+                outside -= along_axes[j] * along_axes[j]
+            least, errors[c, -1] = TUNING.least_novelty * variance, np.inf
+            if outside > least:
+                errors[c, -1] = error - overlap * (overlap / outside)
+            else:
+                outside = overlap = 0.0
+            for j in range(1, count):
+                along = 0.0
+                for i in range(j, count):
+                    along += only[j, i] * along_axes[i]
+                new_outside = outside + along * (along * scales[j])
+                new_overlap = overlap + coefficients[j] * (along * scales[j])
+                gain = new_overlap * (new_overlap / new_outside)
+                errors[c, j - 1] = errors[-1, j - 1] - gain if new_outside > least else np.inf
     return errors
 
 
-_errors_after_swaps = without_copying(errors_after_swaps)
-_own_constants = without_copying(own_constants)
-_needs_no_protection = without_copying(needs_no_protection)
-
-
 @non_allocating
-def _centre(
-    candidates: Floats, c: int, root_weights: Floats, residual: Floats, most_concentration: float
-) -> tuple[float, float]:
-    """Scale candidate c by the root weights, and take out its mean.
-
-    Returns its variance, or 0 if it is unfit to be a term, and its dot product with the residual.
-    Each loop does several things in one pass over the rows, and adds in the same order as `dot`.
-    """
-    vector, totals = candidates[c], in_every_lane(0.0)
-    whole = len(vector) // LANES * LANES
+def _variance(values: Floats, mean: float, weights: Floats, most_concentration: float) -> float:
+    """NaN if the values are unfit to be a term: constant, huge, or varying on too few rows."""
+    whole, means = len(values) // LANES * LANES, in_every_lane(mean)
+    squares = fourths = in_every_lane(0.0)
     for at in range(0, whole, LANES):
-        roots = lanes_at(root_weights, at)
-        totals = totals + lanes_at(vector, at) * roots * roots
-    mean = sum_of_lanes(totals)
-    for i in range(whole, len(vector)):
-        mean += vector[i] * root_weights[i] * root_weights[i]
-    means = in_every_lane(mean)
-    squares = fourths = products = in_every_lane(0.0)
-    for at in range(0, whole, LANES):
-        values = (lanes_at(vector, at) - means) * lanes_at(root_weights, at)
-        put_lanes(vector, at, values)
-        squared = values * values
+        deviations = lanes_at(values, at) - means
+        squared = deviations * deviations * lanes_at(weights, at)
         squares, fourths = squares + squared, fourths + squared * squared
-        products = products + values * lanes_at(residual, at)
-    variance, fourth, overlap = sum_of_lanes(squares), sum_of_lanes(fourths), sum_of_lanes(products)
-    for i in range(whole, len(vector)):
-        value = vector[i] = (vector[i] - mean) * root_weights[i]
-        variance, fourth = variance + value * value, fourth + (value * value) * (value * value)
-        overlap += value * residual[i]
+    variance, fourth = sum_of_lanes(squares), sum_of_lanes(fourths)
+    for i in range(whole, len(values)):
+        square = (values[i] - mean) * (values[i] - mean) * weights[i]
+        variance, fourth = variance + square, fourth + square * square
     square = variance * variance
     is_concentrated = TINY < square < _HUGE and fourth > most_concentration * square
-    if is_concentrated or not max(ROUNDING * mean * mean, TINY) < variance < _HUGE:
-        return 0.0, 0.0
-    return variance, overlap
+    varies = max(ROUNDING * mean * mean, TINY) < variance < _HUGE
+    return variance if varies and not is_concentrated else np.nan
+
+
+@kernel
+def best_move(
+    errors: Floats, offsets: Ints, present: float, floor: float, room: int, price: float
+) -> tuple[int, int]:
+    """The row and column in `errors` with the least log error plus `price` for each node.
+
+    Both are -1 if no move improves on the `present` error. The blend may grow by `room` nodes, and
+    no error counts as below `floor`. Its own trees come before the candidates in `offsets`.
+    """
+    n_candidates, count = errors.shape[0] - 1, errors.shape[1] - 1
+    least, best, place, scale = -_SAME_ERROR, -1, -1, 1.0 / max(present, floor)
+    for c in range(n_candidates + 1):
+        added = offsets[count + c + 1] - offsets[count + c] + TERM_NODES if c < n_candidates else 0
+        for j in range(count + 1):
+            growth = added - (offsets[j + 1] - offsets[j] + TERM_NODES if j < count else 0)
+            ratio = scale * (floor if errors[c, j] < floor else errors[c, j])
+            # log(r) ≥ 1 − 1 / r, which spares most of the logarithms.
+            if growth <= room and ratio * (1.0 + price * growth - least) < 1.0:
+                cost = log(ratio) + price * growth
+                if cost < least:
+                    least, best, place = cost, c, j
+    return best, place

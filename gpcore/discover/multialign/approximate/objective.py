@@ -9,20 +9,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from gpcore.discover.formula.noise import logarithms
-from gpcore.engine import operators as op
+from gpcore.discover.formula.noise import exponentials, logarithms
 from gpcore.engine.compiled import Floats
-from gpcore.engine.evaluator import evaluate
-from gpcore.engine.forest import Forest
 from gpcore.engine.reductions import dot
 
 Loss = Literal["squared", "absolute", "relative", "poisson", "log_loss"]
 Link = Literal["identity", "log", "logit"]
 
-_INVERSE_LINKS = {
-    link: Forest.from_postfix([[op.FIRST_VARIABLE, code]])
-    for link, code in (("log", op.EXP), ("logit", op.LOGISTIC))
-}
 _LONGEST_STEP = 5.0  # of a score under a link, beyond which the linear approximation is worthless
 _TINY = 1e-15
 # An absolute error is smoothed into a square near 0, and less so at each of Newton's steps.
@@ -30,7 +23,7 @@ _SMOOTHINGS = (1.0, 0.3, 0.1, *[0.03] * 12)
 _NEWTON_STEPS = 8
 
 
-class Objective(NamedTuple):
+class GlmObjective(NamedTuple):
     loss: Loss
     link: Link
 
@@ -49,7 +42,7 @@ class Objective(NamedTuple):
         """The predictions."""
         if self.link == "identity":
             return scores
-        return evaluate(_INVERSE_LINKS[self.link], np.ascontiguousarray(scores)[None])[0]
+        return exponentials(scores) if self.link == "log" else 1 / (1 + exponentials(-scores))
 
     def score_of(self, mean: float) -> float:
         if self.link == "identity":

@@ -1,7 +1,7 @@
 """The loop of stage 2, and what it hands to the later stages."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,17 +10,17 @@ from gpcore.discover.multialign.approximate.clipping import CLIP_NODES, bounded,
 from gpcore.discover.multialign.approximate.design import (
     PLAIN,
     Column,
-    Design,
+    DesignMatrix,
     Expression,
     Score,
     Table,
 )
-from gpcore.discover.multialign.approximate.learner import Learner
+from gpcore.discover.multialign.approximate.learner import Learner, Recipe
 from gpcore.discover.multialign.approximate.linear import best_constant, choose_link
 from gpcore.discover.multialign.approximate.local_search import SMALLEST_BLEND
-from gpcore.discover.multialign.approximate.objective import Loss, Objective
+from gpcore.discover.multialign.approximate.objective import GlmObjective, Loss, weighted_mean
 from gpcore.discover.multialign.approximate.tuning import TUNING
-from gpcore.discover.multialign.approximate.validation import CONSTANT, Fold, Recipe, Validation
+from gpcore.discover.multialign.approximate.validation import CONSTANT, Fold, Validation
 from gpcore.discover.multialign.approximate.writing import ScoreWriter, mean_of
 from gpcore.discover.multialign.levels import outputs_of
 from gpcore.discover.multialign.ordinary import is_defined
@@ -60,11 +60,11 @@ class Approximator:
         self.table = Table(sample, unit, limits.search_rows)
         self.everything = Table(fitted.sample(TUNING.refit_rows), unit, limits.search_rows)
         link = choose_link(self.table, loss or "squared", limits, self.everything)
-        self.objective = fitting = Objective(loss or "squared", link)
+        self.objective = fitting = GlmObjective(loss or "squared", link)
         # Where effects multiply, noise grows with the target, and squares would heed the largest
         # rows alone. Poisson's loss estimates the same mean from all, which helps if they are few.
         if loss is None and link == "log" and len(rows) == len(sample):
-            fitting = Objective("poisson", "log")
+            fitting = GlmObjective("poisson", "log")
         self.constant = best_constant(self.everything, self.objective)
         self.limits, self.is_bounded = limits, limits.clips and not is_binary
         largest = limits.max_size - (CLIP_NODES if self.is_bounded else 0)
@@ -75,7 +75,8 @@ class Approximator:
             n_searched = max(1, int(split.train[: limits.search_rows].sum()))
             table = Table(sample.take(split.train), unit, n_searched)
             self.folds.append(Fold(Learner(table, fitting, limits, domain), split))
-        self._size, self._n_idle, self._n_skipped, self._least_share = self.sizes[-1], 0, 0, np.inf
+        self._size, self._price = self.sizes[-1], max(TUNING.node_prices)  # the folds' choices
+        self._n_idle, self._n_to_skip, self._least_share = 0, 0, np.inf
         self._latest: Approximation | None = None
         if state:
             self.main.search.adopt(state["front"])
@@ -86,18 +87,24 @@ class Approximator:
 
     def advance(self, rng: Rng) -> "Approximation":
         """A generation. The longer the held-out loss has stood still, the more are skipped."""
-        if self._latest and self._n_skipped < min(self._n_idle // TUNING.patience, TUNING.patience):
-            self._n_skipped += 1
+        if self._latest and self._n_to_skip:
+            self._n_to_skip -= 1
             return self._latest
-        validation, recipe = self._search_folds(rng)
-        self._search_all_rows(rng)
+        validation, recipe = self._search_folds(rng) if self.folds else (None, self.recipes[-1])
+        self._search_all_rows(rng, recipe)
         self._latest = Approximation(self, validation, recipe)
-        self._n_skipped = 0
         if self._latest.share >= (1 - TUNING.progress) * self._least_share:
             self._n_idle += 1
         else:
             self._least_share, self._n_idle = self._latest.share, 0
+        self._n_to_skip = min(self._n_idle, TUNING.longest_pause)
         return self._latest
+
+    @property
+    def recipes(self) -> list[Recipe]:
+        """A blend of each size, and last the linear model."""
+        blends = [Recipe("blend", size, self._price) for size in self.sizes]
+        return [*blends, Recipe("linear", self.sizes[-1])]
 
     def saved(self) -> dict[str, Any]:
         learners = [self.main, *(fold.learner for fold in self.folds)]
@@ -109,41 +116,41 @@ class Approximator:
         if recipe.kind == "constant":
             return self.constant
         if recipe.kind == "average":
-            blends = [fold.learner.blends[recipe.size] for fold in self.folds]
+            blends = [fold.learner.score(recipe) for fold in self.folds]
             return _defined_part(mean_of(blends), self.everything)
-        is_linear = recipe.kind == "linear"
-        start = self.main.linear if is_linear else self.main.blends[recipe.size]
-        start = _defined_part(start, self.everything)
-        return _refitted(start, self.everything, self.main.objective, is_ridge=is_linear)
+        start = _defined_part(self.main.score(recipe), self.everything)
+        return _refitted(start, self.everything, self.main.objective, recipe.kind == "linear")
 
-    def _search_folds(self, rng: Rng) -> tuple[Validation | None, Recipe]:
+    def _search_folds(self, rng: Rng) -> tuple[Validation, Recipe]:
         """Around the present size, and far enough above it to see whether growing pays."""
-        if not self.folds:
-            return None, Recipe("linear", self.sizes[-1])
         reach = min(self.sizes[-1], 2 * self._size + TUNING.reach)
         episodes = TUNING.fold_episodes if self._latest else TUNING.first_fold_episodes
 
         def search(job: tuple[Learner, Rng]) -> None:
             learner, own_rng = job
-            learner.run(own_rng, episodes, 1 / 3, reach)
+            learner.run(own_rng, episodes, 1 / 2, reach)
             learner.refit(self.sizes, reach)
 
         self.rows.map(search, [(fold.learner, spawn(rng)) for fold in self.folds])
-        validation = Validation(self.table, self.objective, self.folds, self.sizes)
+        validated = partial(Validation, self.table, self.objective, self.folds)
+        prunings = [Recipe("blend", reach, price) for price in TUNING.node_prices]
+        self._price = validated(prunings).highest_price()
+        validation = validated(self.recipes)
         # Folds of the user's own may differ in size or in time, and then their mean is no model.
         may_average = not self.limits.max_terms and self.rows.folds.roles is None
         searched = validation.best_searched(may_average)
         self._size = searched.size
-        return validation, validation.choice(searched)
+        return validation, validation.choice(self.recipes[-1], searched)
 
-    def _search_all_rows(self, rng: Rng) -> None:
+    def _search_all_rows(self, rng: Rng, recipe: Recipe) -> None:
         """Start from the folds' blends, which are also donors of subtrees."""
         main, size = self.main, self._size
         searches = [fold.learner.search for fold in self.folds]
         main.search.adopt([fold.learner.blend_for(size).terms for fold in self.folds])
-        main.run(rng, TUNING.front_episodes, 0.0, size)
-        donors = [search.best_within(s) for search in searches for s in self.sizes if 2 * s > size]
-        main.run(rng, TUNING.chosen_episodes, TUNING.size_ratio, size, donors + main.search.front)
+        main.run(rng, 1, 0.0, size)  # keeps up the smaller blends, for the front and as seeds
+        if recipe.kind == "blend":  # any other model owes nothing to this search
+            donors = [each.best_within(s) for each in searches for s in self.sizes if 2 * s > size]
+            main.run(rng, TUNING.episodes, TUNING.size_ratio, size, donors + main.search.front)
         main.refit(self.sizes, size)
 
 
@@ -153,8 +160,7 @@ class Approximation:
     def __init__(self, search: Approximator, validation: Validation | None, recipe: Recipe) -> None:
         self._search, self._validation, self.recipe = search, validation, recipe
         self.rows, self.table = search.rows, search.everything  # to validate on, and to refit to
-        self.recipes = [CONSTANT, *(Recipe("blend", size) for size in search.sizes)]
-        self.recipes.append(validation.linear if validation else recipe)
+        self.recipes = [CONSTANT, *search.recipes]
         self._fitted: dict[Recipe, Score] = {}
         self._models: dict[Recipe, Model] = {}
 
@@ -166,7 +172,7 @@ class Approximation:
         """Each is judged by the smallest recipe that gives it. A larger one would flatter it."""
         main = self._search.main
         distinct = {
-            main.blends[recipe.size].columns if recipe.kind == "blend" else recipe: recipe
+            main.score(recipe).columns if recipe.kind == "blend" else recipe: recipe
             for recipe in reversed(self.recipes)
         }
         return [self._candidate(recipe) for recipe in sorted(distinct.values())]
@@ -244,10 +250,9 @@ class Approximation:
     def usable(self, recipe: Recipe) -> Recipe:
         """This recipe, or else the largest smaller one whose model is usable."""
         while recipe != CONSTANT and not self._is_usable(self._model(recipe)):
-            sizes = [size for size in self._search.sizes if size < recipe.size]
-            if not sizes:
-                return CONSTANT
-            recipe = Recipe("average" if recipe.kind == "average" else "blend", sizes[-1])
+            smaller = [each for each in self.recipes if each.size < recipe.size] or [CONSTANT]
+            is_average = recipe.kind == "average" and smaller[-1] != CONSTANT
+            recipe = smaller[-1]._replace(kind="average") if is_average else smaller[-1]
         return recipe
 
     def _is_usable(self, model: Model) -> bool:
@@ -277,13 +282,10 @@ class Approximation:
     def _squared_share(self, recipe: Recipe) -> float:
         if not (validation := self._validation):
             return np.nan
-        squared = self._search.objective._replace(loss="squared")
-        errors = validation.losses(recipe, squared)
-        deviation = self._search.table.rows.target_deviation / self._search.table.unit
-        variance = dot(validation.losses(CONSTANT, squared), validation.weights)
-        if self._search.objective.loss in ("absolute", "relative"):
-            variance = deviation**2 * dot(validation.weights, np.ones(len(errors)))
-        return dot(errors, validation.weights) / variance if variance else np.nan
+        table, squared = self._search.table, self._search.objective._replace(loss="squared")
+        error = weighted_mean(validation.losses(recipe, squared), validation.weights)
+        variance = (table.rows.target_deviation / table.unit) ** 2
+        return error / variance if variance else np.nan
 
     def _by_row(self, values: Floats) -> Floats:
         assert self._validation
@@ -319,12 +321,12 @@ def _defined_part(score: Score, table: Table) -> Score:
     return score.part([p for p, tree in enumerate(trees) if is_defined(tree, table.rows.columns)])
 
 
-def _refitted(start: Score, table: Table, objective: Objective, is_ridge: bool) -> Score:
+def _refitted(start: Score, table: Table, objective: GlmObjective, is_ridge: bool) -> Score:
     """The same columns, fitted to all the rows but those whose errors are gross outliers."""
     # The levels that were kept are the extreme ones. Judged alone, they would hardly be shrunk.
     lookups = dict.fromkeys(column.term for column in start.columns if column.factor != PLAIN)
     levels = [each for expression, factor in lookups for each in table.lookup(factor, expression)]
-    design = Design(table, objective, [*start.columns, *levels], is_ridge)
+    design = DesignMatrix(table, objective, [*start.columns, *levels], is_ridge)
     if objective.link != "logit":
         errors = table.target - objective.mean(table.scores(start)[0])
         errors = np.where(design.row_weights, np.nan_to_num(errors), 0.0)

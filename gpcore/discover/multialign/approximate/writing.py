@@ -16,7 +16,7 @@ from gpcore.discover.multialign.approximate.design import (
     Table,
 )
 from gpcore.discover.multialign.approximate.least_squares import combine
-from gpcore.discover.multialign.approximate.objective import Objective
+from gpcore.discover.multialign.approximate.objective import GlmObjective
 from gpcore.discover.multialign.ordinary import with_ordinary_signs
 from gpcore.engine import operators as op
 from gpcore.engine.elementary import EXP_LIMIT, exact_log
@@ -65,7 +65,7 @@ class ScoreWriter:
     A model is of the prediction, or under the logit link of the log odds.
     """
 
-    def __init__(self, table: Table, objective: Objective) -> None:
+    def __init__(self, table: Table, objective: GlmObjective) -> None:
         self.table, self.objective = table, objective
         self._variables = {variable: j for j, variable in enumerate(table.rows.schema.variables)}
 
