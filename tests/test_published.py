@@ -46,24 +46,26 @@ SAMPLE = [
         for o, m in (("nsga2", "pearson"), ("moead", "spearman"))
     ),
 ]
+# Only the papers' methods are promised to be exact on any processor.
+OF_THE_PAPERS = [run for run in SAMPLE if run[0] != "beyond"]
 NOTEBOOKS = sorted(
     p for p in bundled("notebooks").rglob("*.ipynb") if ".ipynb_checkpoints" not in p.parts
 )
 
 
-def recomputed():
-    sampled = {study for study, _, _ in SAMPLE}  # listing another's runs may download its tables
+def recomputed(sample):
+    sampled = {study for study, _, _ in sample}  # listing another's runs may download its tables
     tasks, found = {name: study_type(name)().tasks() for name in sampled}, []
-    for study, labels, columns in SAMPLE:
+    for study, labels, columns in sample:
         task = next(task for task in tasks[study] if labels.items() <= task.labels.items())
         result = perform(task.function, task.arguments)
         found.append([float(result[column]) for column in columns])
     return found
 
 
-def committed():
+def committed(sample):
     found = []
-    for study, labels, columns in SAMPLE:
+    for study, labels, columns in sample:
         runs = pd.read_csv(
             bundled("figures", study, "runs.csv"), dtype=dict.fromkeys(columns, object)
         )
@@ -73,14 +75,13 @@ def committed():
 
 
 def test_a_sample_of_the_committed_runs_recomputes_exactly():
-    assert recomputed() == committed()
+    assert recomputed(SAMPLE) == committed(SAMPLE)
 
 
 def test_a_generic_processor_gives_the_same_bits():
     generic = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
-    assert (
-        json.loads(subprocess.check_output([sys.executable, __file__], env=generic)) == committed()
-    )
+    printed = subprocess.check_output([sys.executable, __file__], env=generic)
+    assert json.loads(printed) == committed(OF_THE_PAPERS)
 
 
 @pytest.mark.parametrize("name", study_names())
@@ -192,4 +193,4 @@ def test_the_other_notebooks_execute(name, parameters, tmp_path):
 
 
 if __name__ == "__main__":
-    print(json.dumps(recomputed()))
+    print(json.dumps(recomputed(OF_THE_PAPERS)))

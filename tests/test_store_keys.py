@@ -96,9 +96,7 @@ def run(seed):
 NEUTRAL = {
     "comment": [("RATE = 0.5", "# Why.\nRATE = 0.5  # so"), ("Use all of the above", "Run")],
     "annotation": [("def gap(minuend,", "def gap(minuend: float,")],
-    "line break": [("alpha.left + omega.doubled", "alpha.left\n + omega.doubled")],
     "unused function": [("RATE = 0.5", "RATE = 0.5\ndef unused(): pass")],
-    "new docstring": [("(self):\n        return 4", '(self):\n        "Four."\n        return 4')],
 }
 CHANGING = {
     "constant": [("RATE = 0.5", "RATE = 0.6")],

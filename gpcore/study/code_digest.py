@@ -82,6 +82,8 @@ def _parts(value: Any) -> Any:
         return "set", sorted(value, key=repr)
     if kind is property:
         return value.fget, value.fset
+    if kind is cached_property:
+        return [value.func]
     if compiled := python_source_of(value):
         return compiled
     if _owner(kind.__module__) == "library":
@@ -114,6 +116,7 @@ def _definition(item: Code) -> list[Any]:
             return [_installed(item.__module__), item.__bases__]
         # Special methods count. Other special names, such as `__doc__`, are only about the class.
         members = {n: m for n, m in vars(item).items() if n[:2] != "__" or hasattr(m, "__get__")}
+        members.pop("__annotate_func__", None)  # from Python 3.14, it holds the class's line number
         return [members, item.__bases__]
     closure = []
     for cell in item.__closure__ or ():
