@@ -14,6 +14,9 @@ from typing import Any, NoReturn
 from gpcore import __version__
 from gpcore.errors import InputError, RunError
 
+# An option that may be repeated, and takes a name and a value each time.
+_NAMED_VALUES: Any = {"nargs": 2, "action": "append", "default": [], "metavar": ("NAME", "VALUE")}
+
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
@@ -34,23 +37,12 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--quick", action="store_true", help="a small version of each study")
     add("--params", metavar="FILE", help="a flat YAML file of parameters")
-    add(
-        "-p",
-        nargs=2,
-        action="append",
-        default=[],
-        metavar=("NAME", "VALUE"),
-        dest="overrides",
-        help="set one parameter",
-    )
+    add("-p", **_NAMED_VALUES, dest="overrides", help="set one parameter")
     add(
         "--sweep",
-        nargs=2,
-        action="append",
-        default=[],
-        metavar=("NAME", "VALUES"),
+        **_NAMED_VALUES,
         dest="sweeps",
-        help="rerun for each of these values, such as 10,20,40. Several sweeps make a grid",
+        help="rerun for each value in a list, such as 10,20,40. Several sweeps make a grid",
     )
     add("--out", default="results", metavar="DIR", help="where results go (default: results)")
     add("--jobs", type=int, metavar="N", help="processes to use (default: one per core)")
@@ -78,15 +70,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--sigma", metavar="COLUMN", help="with --formula: each row's known standard error")
     add("--group-by", metavar="COLUMN", help="keep the rows of a group together in every split")
     add("--order-by", metavar="COLUMN", help="always validate on the rows that come later")
-    add(
-        "--set",
-        nargs=2,
-        action="append",
-        default=[],
-        metavar=("NAME", "VALUE"),
-        dest="settings",
-        help="any other setting of the method",
-    )
+    add("--set", **_NAMED_VALUES, dest="settings", help="any other setting of the method")
     add(
         "--refit",
         action=argparse.BooleanOptionalAction,
@@ -128,9 +112,7 @@ def _parser() -> argparse.ArgumentParser:
     add("words", nargs="*", metavar="WORD")
     add("--pairs", metavar="TABLE", help="score every row of a table of word pairs")
     add("--model", metavar="MODEL.json", help="use this formula instead of the shipped one")
-    add("--sheet", metavar="NAME", help="the sheet of a workbook to read")
-    add("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")
-    add("--encoding", metavar="NAME", help="of a text file, such as cp1252 or shift_jis")
+    _add_file_options(add)
 
     add = command("compile", "compile now what a first fit would wait for").add_argument
     add("what", nargs="?", choices=["all", "papers"], default="all", help="default: all")
@@ -141,10 +123,14 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _add_table_options(add: Callable[..., object]) -> None:
+def _add_file_options(add: Callable[..., object]) -> None:
     add("--sheet", metavar="NAME", help="the sheet of a workbook to read")
     add("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")
     add("--encoding", metavar="NAME", help="of a text file, such as cp1252 or shift_jis")
+
+
+def _add_table_options(add: Callable[..., object]) -> None:
+    _add_file_options(add)
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
     add("--dates", choices=["day-first", "month-first"], help="how to read 01/02/2024")
 

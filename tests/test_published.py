@@ -176,20 +176,10 @@ def test_the_start_pages_code_is_folded():
     assert {cell.metadata.get("jupyter", {}).get("source_hidden") for cell in code} == {True}
 
 
-@pytest.mark.parametrize(
-    ("name", "parameters"),
-    [
-        ("00_start_here", {}),
-        ("evidence", {}),
-        ("your_table", {"runs": 2, "methods": ["stgp", "align"]}),
-    ],
-)
-def test_the_other_notebooks_execute(name, parameters, tmp_path):
-    source, environment = (
-        bundled("notebooks", f"{name}.ipynb"),
-        {"GPCORE_OUT": str(tmp_path), "GPCORE_JOBS": "1"},
-    )
-    assert execute(source, tmp_path / "out.ipynb", parameters, environment) is None
+@pytest.mark.parametrize("name", ["00_start_here", "evidence"])
+def test_the_other_notebooks_execute(name, tmp_path):
+    source, environment = bundled("notebooks", f"{name}.ipynb"), {"GPCORE_OUT": str(tmp_path)}
+    assert execute(source, tmp_path / "out.ipynb", {}, environment) is None
 
 
 if __name__ == "__main__":

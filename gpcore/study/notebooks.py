@@ -68,7 +68,7 @@ def execute(
             papermill.execute_notebook(
                 _with_braces_escaped(source),
                 _with_braces_escaped(target),
-                {name: _with_lists(value) for name, value in parameters.items()},
+                json.loads(json.dumps(parameters, default=str)),  # it would pass a tuple as text
                 cwd=folder,
                 kernel_name="python3",
                 progress_bar=False,
@@ -104,13 +104,6 @@ def _failure(notebook: Any) -> str | None:
 def _with_braces_escaped(path: Path) -> str:
     """papermill reads `{a}` in a path as a parameter to fill in."""
     return str(path.absolute()).replace("{", "{{").replace("}", "}}")
-
-
-def _with_lists(value: Any) -> Any:
-    """papermill would pass a tuple on as text."""
-    if isinstance(value, Mapping):
-        return {name: _with_lists(item) for name, item in value.items()}
-    return [_with_lists(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 def _tidied(notebook: Any) -> Any:
