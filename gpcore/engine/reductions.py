@@ -15,7 +15,9 @@ from gpcore.engine.numba_internals.vectors import (
     sum_of_lanes,
 )
 
+_Index = np.uint64  # an unsigned index spares numba's test for a negative one
 CACHE_LINE = 8  # numbers
+_LARGEST_SUM = 1e300  # of squared errors. A larger one, or NaN, counts as infinite
 
 
 def plain_sum(numbers: Iterable[float]) -> float:
@@ -65,10 +67,9 @@ def add_squared_errors(
     `scoring` is the target and the error scale, and an error is (output − target) × scale. If every
     stretch but the last is of whole groups of `LANES`, the sum is exactly the `dot` of all errors.
     """
-    # Unsigned indices spare numba's test for negative ones.
-    at, row, count, tree = np.uint64(at), np.uint64(row), np.uint64(count), np.uint64(tree)
-    whole, running = count - count % np.uint64(LANES), lanes_at(totals, (tree, 0))
-    for i in range(np.uint64(0), whole, np.uint64(LANES)):
+    at, row, count, tree = _Index(at), _Index(row), _Index(count), _Index(tree)
+    whole, running = count - count % _Index(LANES), lanes_at(totals, (tree, 0))
+    for i in range(_Index(0), whole, _Index(LANES)):
         target, scale = lanes_at(scoring, (0, row + i)), lanes_at(scoring, (1, row + i))
         errors = (lanes_at(outputs, at + i) - target) * scale
         running = running + errors * errors
@@ -77,7 +78,7 @@ def add_squared_errors(
     for i in range(whole, count):
         error = (outputs[at + i] - scoring[0, row + i]) * scoring[1, row + i]
         total += error * error
-    totals[tree, LANES] = total
+    totals[tree, LANES] = total if total < _LARGEST_SUM else np.inf
 
 
 def power_of_two_near(values: Floats) -> float:

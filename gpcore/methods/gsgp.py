@@ -191,6 +191,9 @@ def _add_parents(
     for child in range(len(terms)):
         own, mother, father = terms[child], parents[mothers[child]], parents[fathers[child]]
         share, step = blend[child], steps[child]
-        for i in range(len(own)):
-            inherited = mother[i] if share == 1.0 else share * mother[i] + (1 - share) * father[i]
-            own[i] = inherited + step * own[i] if step else inherited
+        if step:  # a mutant
+            for i in range(len(own)):
+                own[i] = mother[i] + step * own[i]
+        else:
+            for i in range(len(own)):
+                own[i] = mother[i] if share == 1.0 else share * mother[i] + (1 - share) * father[i]

@@ -164,8 +164,7 @@ class TrainingSet:
         return scoring_of(self.target, self.error_scale)
 
     def _rmse(self, squared_errors_on: Callable[[slice], Floats]) -> Floats:
-        sums = self.map(squared_errors_on, self.chunks)
-        total = reduce(np.add, (np.where(part < 1e300, part, np.inf) for part in sums))
+        total = reduce(np.add, self.map(squared_errors_on, self.chunks))
         with np.errstate(over="ignore"):
             return np.sqrt(total) * self.unit
 
