@@ -1,7 +1,7 @@
 """Reading a model's formula: its columns, its classes and its own operators. Nothing is run."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from typing import Any
 
@@ -10,28 +10,15 @@ from gpcore.engine.forest import Node
 from gpcore.engine.operators import CODES, FIRST_VARIABLE, define
 from gpcore.errors import InputError, unknown
 from gpcore.model.grammar import ExpressionParser, check_text, tokens
-from gpcore.model.own_operators import is_definition, read_definitions
+from gpcore.model.own_operators import read_definitions
 from gpcore.model.schema import Schema, column_names
 from gpcore.model.variable import CALENDAR_LEVELS, DATE_PARTS, Label, Lookup, Variable, unquoted
 
 
 def read_formula(formula: str, columns: Iterable[Any] | None) -> tuple[list[Node], Schema]:
     """A formula in postfix, and the inputs that it reads: `columns`, or else those it names."""
-    return _with_schema(_FormulaParser.nodes, formula, columns)
-
-
-def _with_schema(
-    read: Callable[["_FormulaParser"], Any], formula: str, columns: Iterable[Any] | None
-) -> tuple[Any, Schema]:
-    if isinstance(columns, str):
-        raise InputError(f"columns must be a list of names, not the text {columns!r}.")
-    names = None if columns is None else column_names(columns)
-    if names and len(set(names)) < len(names):
-        raise InputError("columns names a column twice.")
-    variables = {Variable(name): j for j, name in enumerate(names or ())}
-    nodes = read(_FormulaParser(formula, variables, names))
-    found = tuple(variables)
-    return nodes, _implied_schema(found) if names is None else Schema(names, found)
+    parser = _parser_for(formula, columns)
+    return parser.nodes(), parser.schema()
 
 
 def names_classes(formula: Any) -> bool:
@@ -43,7 +30,17 @@ def read_classes(
     formula: str, columns: Iterable[Any] | None
 ) -> tuple[dict[Label, list[Node]], Schema]:
     """Each class's score in postfix, and the inputs that they read."""
-    return _with_schema(_FormulaParser.classes, formula, columns)
+    parser = _parser_for(formula, columns)
+    return parser.classes(), parser.schema()
+
+
+def _parser_for(formula: str, columns: Iterable[Any] | None) -> "_FormulaParser":
+    if isinstance(columns, str):
+        raise InputError(f"columns must be a list of names, not the text {columns!r}.")
+    names = None if columns is None else column_names(columns)
+    if names and len(set(names)) < len(names):
+        raise InputError("columns names a column twice.")
+    return _FormulaParser(formula, {Variable(name): j for j, name in enumerate(names or ())}, names)
 
 
 def read_nodes(
@@ -54,15 +51,9 @@ def read_nodes(
 ) -> list[Node]:
     """A formula in postfix. A variable that is not yet in `variables` is added to it.
 
-    It may use the operators in `own`, which `own_operators` gives, without defining them.
+    It may use the operators in `own`, by name, without defining them.
     """
     return _FormulaParser(formula, variables, columns, own).nodes()
-
-
-def own_operators(operators: Iterable[str]) -> dict[str, Definition]:
-    """The definitions among the entries of an `operators` setting, by name."""
-    definitions = read_definitions(filter(is_definition, operators))
-    return {definition.name: definition for definition in definitions}
 
 
 def _split_off_definitions(formula: str) -> tuple[str, list[Definition]]:
@@ -74,14 +65,6 @@ def _split_off_definitions(formula: str) -> tuple[str, list[Definition]]:
                 texts = [text.strip() for text in formula[start:].split(";")]
                 return formula[:at], read_definitions(texts)
     return formula, []
-
-
-def _implied_schema(variables: tuple[Variable, ...]) -> Schema:
-    names = tuple(dict.fromkeys(variable.column for variable in variables))
-    if all(re.fullmatch(r"x(0|[1-9][0-9]{0,4})", name) for name in names):
-        count = max((int(name[1:]) + 1 for name in names), default=0)
-        return Schema(column_names(range(count)), variables, "leading")
-    return Schema(names, variables, "exact" if len(names) == 1 else "unknown")
 
 
 class _FormulaParser(ExpressionParser):
@@ -98,6 +81,17 @@ class _FormulaParser(ExpressionParser):
         self.variables = variables
         self.columns = None if columns is None else dict.fromkeys(columns)
         super().__init__(formula, own, self.columns or ())
+
+    def schema(self) -> Schema:
+        """Of what has been read. Columns x0, x1... are an array's, even if some are not named."""
+        variables = tuple(self.variables)
+        if self.columns is not None:
+            return Schema(tuple(self.columns), variables)
+        names = tuple(dict.fromkeys(variable.column for variable in variables))
+        if all(re.fullmatch(r"x(0|[1-9][0-9]{0,4})", name) for name in names):
+            count = max((int(name[1:]) + 1 for name in names), default=0)
+            return Schema(column_names(range(count)), variables, "leading")
+        return Schema(names, variables, "exact" if len(names) == 1 else "unknown")
 
     def nodes(self, ends: tuple[str, ...] = ()) -> list[Node]:
         """What `read` gives, with codes for names."""

@@ -188,7 +188,9 @@ class Evolver(RegressorMixin, Estimator):
         rng = paused.rng.copy() if paused else seeded(_seed(self.random_state))
         records = paused.records[:-1] if paused else []  # the last generation is yielded again
         deadline, last, stopped = None, None, None
-        best = self._inherited_best(paused, rows)
+        best: _Best | None = None
+        if paused and paused.best is not None and self._may_lose_its_best():
+            best = _Best(self._fitness_on(rows, paused.best), paused.best)
         stream = rng.view(RandomStream) if self._has_own_search() else rng
         try:
             for generation in self.search(rows, stream, paused.checkpoint if paused else None):
@@ -251,11 +253,6 @@ class Evolver(RegressorMixin, Estimator):
     def _fitness_on(self, rows: TrainingSet, model: Model) -> float:
         """`_fitness_of` for an earlier fit's model, on rows that may be new."""
         return float(replace(rows, target=rows.given_target).errors(model.tree)[0])
-
-    def _inherited_best(self, paused: Pause | None, rows: TrainingSet) -> "_Best | None":
-        if paused and paused.best is not None and self._may_lose_its_best():
-            return _Best(self._fitness_on(rows, paused.best), paused.best)
-        return None
 
     def _finish(self, generation: Generation, rows: TrainingSet) -> None:
         """Set the fitted attributes from the last generation."""

@@ -1,18 +1,17 @@
 """What a search yields, what it keeps for a warm start, and what a warm start refuses."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from gpcore.docstrings import hide_annotations
 from gpcore.engine.forest import Forest, tree_depth
-from gpcore.engine.operators import OPERATORS, define
+from gpcore.engine.operators import OPERATORS
 from gpcore.engine.rng import Rng
 from gpcore.errors import InputError
 from gpcore.model.model import Model
-from gpcore.model.parser import own_operators
+from gpcore.model.own_operators import operator_codes
 from gpcore.pickling import stored
 
 
@@ -117,11 +116,10 @@ def refuse_forbidden_trees(paused: Pause, settings: Mapping[str, Any]) -> None:
 
 def _codes(operators: Any) -> set[int]:
     """The codes of an `operators` setting. In a method of one's own it may hold anything."""
-    listed = operators if isinstance(operators, list) else []
-    codes = {o.code for o in OPERATORS.values() if o.name in listed or o.symbol in listed}
-    with suppress(InputError):
-        codes.update(map(define, own_operators(listed).values()))
-    return codes
+    try:
+        return set(operator_codes(operators))
+    except (InputError, TypeError):
+        return set()
 
 
 def _forests_in(state: Any) -> Iterator[Forest]:
