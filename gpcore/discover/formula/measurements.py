@@ -47,7 +47,7 @@ class Measurements(NamedTuple):
         order = order[weights[order] > 0]
         rows = TrainingSet(columns, target, weights, schema).take(order)
         name = getattr(y, "name", None)
-        numbers = None if groups is None else _group_numbers(groups, len(target), order)
+        numbers = None if groups is None else group_numbers(groups, len(target), order)
         return cls(rows, order, labelled(given, y), "y" if name is None else str(name), numbers)
 
     def labels_of(self, places: Sequence[int] | Ints) -> list[Any]:
@@ -61,7 +61,7 @@ class Measurements(NamedTuple):
             return np.empty(0, int)
         unfilled = tuple(v._replace(fill=np.nan) if v.gaps else v for v in schema.variables)
         columns = replace(schema, variables=unfilled).read(self.table)
-        return np.flatnonzero(np.isnan(columns).any(axis=0)[self.positions])
+        return np.flatnonzero(np.isnan(columns[:, self.positions]).any(axis=0))
 
     def matching(self, merged: TrainingSet, places: Sequence[int]) -> tuple[int, ...]:
         """The places here of every repeat of these rows of a search's training set."""
@@ -94,13 +94,14 @@ def rows_named(labels: Sequence[Any]) -> str:
     return f"rows {text}" if len(labels) > 1 else f"row {text}"
 
 
-def _group_numbers(groups: Any, n_rows: int, kept: Ints) -> Ints:
-    values = np.asarray(groups)
+def group_numbers(groups: Any, n_rows: int, kept: Ints | None = None) -> Ints:
+    """The number of each row's group, for these rows or all."""
+    values, kept = np.asarray(groups), np.arange(n_rows) if kept is None else kept
     if values.shape != (n_rows,):
         raise InputError(f"groups has shape {values.shape}, but X has {n_rows} rows.")
-    numbers = pd.factorize(values[kept])[0]
+    numbers = pd.factorize(values[kept], sort=True)[0]
     if numbers.min() < 0:
-        raise InputError(f"groups has a gap, at position {kept[numbers < 0].min()}.")
+        raise InputError(f"groups has a gap, first at position {kept[numbers < 0].min()}.")
     if numbers.max() == 0:
-        raise InputError("groups puts every row in one group, but error bars need two or more.")
+        raise InputError("groups puts every row in one group, but it takes two or more.")
     return numbers

@@ -10,13 +10,13 @@ from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 from joblib import effective_n_jobs
 from numpy.typing import NDArray
 from pydantic import Field
 from sklearn.model_selection import GroupKFold, check_cv
 
 from gpcore.discover.formula.diagnostics import outlying
+from gpcore.discover.formula.measurements import group_numbers
 from gpcore.discover.multialign.levels import with_calendar
 from gpcore.engine.compiled import Flags, Floats, Ints
 from gpcore.engine.operators import REPERTOIRE
@@ -187,7 +187,7 @@ def prepare(table: TrainingSet, cv: Any, groups: Any) -> PreparedRows:
     others = target, table.sample_weight, table.schema, table.threads
     if count and groups is None:
         return replace(PreparedRows.gather(columns, *others), folds=Folds(int(count)))  # type: ignore[call-arg, return-value]
-    numbers = None if groups is None else _group_numbers(groups, len(target))
+    numbers = None if groups is None else group_numbers(groups, len(target))
     if count and numbers is not None:
         cv = GroupKFold(min(int(count), numbers.max() + 1))
     roles = _roles(cv, columns, target, numbers)
@@ -200,18 +200,6 @@ def prepare(table: TrainingSet, cv: Any, groups: Any) -> PreparedRows:
         len(roles), labels[: len(roles)].astype(np.int8), None if numbers is None else labels[-1]
     )
     return replace(rows, columns=rows.columns[:-1], folds=folds)  # type: ignore[call-arg, return-value]
-
-
-def _group_numbers(groups: Any, n_rows: int) -> Ints:
-    values = np.asarray(groups)
-    if values.shape != (n_rows,):
-        raise InputError(f"groups has shape {values.shape}, but X has {n_rows} rows.")
-    numbers = pd.factorize(values, sort=True)[0]
-    if numbers.min() < 0:
-        raise InputError(f"groups has a gap, first at position {numbers.argmin()}.")
-    if numbers.max() == 0:
-        raise InputError("groups puts every row in one group, so none is left to validate on.")
-    return numbers
 
 
 def _roles(cv: Any, columns: Floats, target: Floats, groups: Ints | None) -> NDArray[np.int8]:

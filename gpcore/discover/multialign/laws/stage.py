@@ -13,6 +13,7 @@ from gpcore.discover.formula.named import read_named
 from gpcore.discover.formula.noise import Noise
 from gpcore.discover.formula.optimum import find_optima
 from gpcore.discover.multialign.approximate.clipping import CLIP_NODES
+from gpcore.discover.multialign.approximate.linear import lead
 from gpcore.discover.multialign.approximate.stage import Approximation
 from gpcore.discover.multialign.laws.algebra import tidied
 from gpcore.discover.multialign.laws.form import Form, skeleton
@@ -27,7 +28,6 @@ from gpcore.discover.multialign.levels import is_days
 from gpcore.discover.multialign.prepare import Limits, PreparedRows
 from gpcore.engine.forest import Forest
 from gpcore.engine.operators import COS, SIN
-from gpcore.engine.reductions import dot
 from gpcore.engine.rng import Rng, spawn
 from gpcore.search.training_set import hash_rows
 
@@ -253,11 +253,9 @@ def approximation_leads(
             tested &= rows.columns[j] != variable.fill
     if measured:
         theirs = approximation.losses(approximation.held_out_predictions)
-    leads = approximation.losses(predictions) * factor - theirs
+    ours = approximation.losses(predictions) * factor
     if relative:
-        leads /= (predictions / rows.unit) ** 2
-    leads, weights = leads[tested], rows.weights[tested]
-    weights /= dot(weights, np.ones(len(weights)))
-    mean = dot(leads, weights)
-    spread = (leads - mean) * weights
-    return bool(mean > standard_errors * np.sqrt(dot(spread, spread)) or not np.isfinite(mean))
+        squares = (predictions / rows.unit) ** 2
+        ours, theirs = ours / squares, theirs / squares
+    # A form that has no value on some row gives NaN, and so counts as behind.
+    return not lead(theirs[tested], ours[tested], rows.weights[tested]) <= standard_errors

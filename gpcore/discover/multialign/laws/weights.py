@@ -228,10 +228,12 @@ def _probes(scorer: Scorer) -> Floats:
     """Rows at which forms are compared: spread over each column's range, and some way beyond it."""
     columns, rng = scorer.rows.columns, seeded(0)
     probes = columns[:, np.arange(LAW.few_rows) % columns.shape[1]]
+    origins = dict(scorer.builder.shifts.values())
     for j in scorer.quantities:
         low, high = columns[j].min(), columns[j].max()
         reach = LAW.reach * (high - low)
-        # A column with no negative value, such as a mass, is not probed below 0.
-        low, high = max(low - reach, low / 2) if low >= 0 else low - reach, high + reach
+        # A column with no negative value, such as a mass, is not probed below its origin.
+        floor = (low + origins.get(j, 0.0)) / 2 if low >= 0 else -np.inf
+        low, high = max(low - reach, floor), high + reach
         probes[j] = low + (high - low) * np.r_[0.0, 1.0, uniforms(rng, LAW.few_rows - 2)]
     return np.ascontiguousarray(probes)
