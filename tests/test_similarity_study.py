@@ -20,7 +20,6 @@ from gpcore.studies.similarity.runs import (
 )
 from gpcore.studies.similarity.study import FIVE, Similarity, SimilarityParameters
 from gpcore.studies.similarity.tree_gp import TreeControl
-from gpcore.study import code_digest
 from gpcore.study.notebooks import run_tagged_cells
 from gpcore.study.parameters import read_parameter_file
 from gpcore.study.task import Data, perform
@@ -43,7 +42,6 @@ def test_a_notebook_finds_the_runs_that_a_terminal_stored(monkeypatch):
     keys = []
     for stream in (sys.__stderr__, io.StringIO()):
         monkeypatch.setattr(sys, "stderr", stream)
-        code_digest._lasting.clear()
         keys.append([task.key for task in Similarity(SMALL).tasks()])
     assert keys[0] == keys[1]
 
