@@ -18,7 +18,6 @@ from gpcore.energy import model_energy
 from gpcore.engine.forest import Forest, join
 from gpcore.engine.operators import FIRST_OWN, FIRST_VARIABLE, OWN
 from gpcore.model.own_operators import operator_codes
-from gpcore.study import code_digest
 from gpcore.study.base import study_type
 from gpcore.study.parameters import load_yaml
 from gpcore.study.task import Task
@@ -185,7 +184,6 @@ def score(estimator):
 
 def test_a_store_key_follows_the_definition_and_nothing_else_in_the_process():
     def key(definition):
-        code_digest._lasting.clear()
         return Task(score, {"estimator": gpcore.ParetoGP(operators=["add", definition])}).key
 
     first = key(GAUSS)
