@@ -162,3 +162,13 @@ def test_a_pickle_holds_no_rows_no_hashes_and_no_unread_levels(search):
     assert sum(c.tobytes() in content or c.byteswap().tobytes() in content for c in cells) < 12
     hashes = hash_rows(Schema.learn(table).read(table), y)
     assert not any(each.tobytes() in content for each in hashes)
+
+
+def test_a_zero_that_the_search_never_met_does_not_cost_the_formula_its_main_term():
+    numbers = np.random.default_rng(8)
+    X = numbers.uniform(0.2, 4, (3000, 2))
+    y = np.floor(X[:, 1]) / X[:, 0] + numbers.normal(0, 0.05, 3000)
+    X[17, 0] = 0.0
+    search = gpcore.MultiAlign(search_rows=100, operators=["add", "mul", "div"], **BRIEF).fit(X, y)
+    (expected,) = search.front_.query("chosen")["validation_rmse"]
+    assert root_mean_squared_error(search.predict(X[18:]), y[18:]) < 1.2 * expected

@@ -40,7 +40,7 @@ assert model_energy(model) == model_energy(gpcore.parse("exp(x0)"))
 
 parent = gpcore.parse("sin(x0) + sin(sin(x0))").tree
 parts = mutations.parts_for([op.ADD, op.MUL, op.CODES["cube"]], x.T.copy())
-trees = list(mutations.with_mutants(seeded(0), parts, parent, 1, 24, 2000).trees())
+trees = list(mutations.with_mutants(seeded(0), parts, parent, 1, 2000).trees())
 assert trees.count([*parent.nodes(), *parent.nodes(), op.MUL]) > 15
 assert any(op.CODES["cube"] in tree for tree in trees)
 """

@@ -161,7 +161,7 @@ def test_no_fold_inherits_a_model_that_saw_its_validation_rows(change):
     assert search.history_["validation_share"].iloc[-1] > 0.75
 
 
-def mutants_by(mutation, parent, operators=op.REPERTOIRE, room=24):
+def mutants_by(mutation, parent, operators=op.REPERTOIRE):
     """The distinct mutants, as text, when only this row of the table is used."""
     model = gpcore.parse(parent, columns=["a", "b"])
     columns = np.random.default_rng(0).uniform(1, 3, (2, 20))
@@ -169,7 +169,7 @@ def mutants_by(mutation, parent, operators=op.REPERTOIRE, room=24):
     weights = [[row[kind] * (row is mutation) for row in mutations.MUTATIONS] for kind in (1, 2, 3)]
     # At a node where it has no weight, the wheel stops at the last row instead.
     only = parts._replace(wheels=np.cumsum(weights, axis=1, dtype=float)) if mutation else parts
-    trees = mutations.with_mutants(random_numbers.seeded(0), only, model.tree, 1, room, 400)
+    trees = mutations.with_mutants(random_numbers.seeded(0), only, model.tree, 1, 400)
     assert evaluate(trees, columns).shape == (401, 20)
     return [gpcore.Model(trees.take([i]), np.ones(1), model.schema) for i in range(1, 401)]
 
@@ -198,10 +198,6 @@ def test_mutants_are_whole_trees_of_the_allowed_operators(operators):
         nodes = mutant.tree.nodes()
         assert reduce_tree(nodes, lambda _: 1, lambda _, sizes: 1 + sum(sizes)) == len(nodes) <= 24
         assert {n for n in mutant.tree.codes if n in op.OPERATORS} <= set(operator_codes(operators))
-
-
-def test_no_mutant_is_too_large_for_its_parents_place():
-    assert max(len(m.tree.codes) for m in mutants_by(None, "sin(a) * b", room=2)) == 6
 
 
 @pytest.mark.parametrize("rule", ["correlation", "entropy"])

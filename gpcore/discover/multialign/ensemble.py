@@ -49,8 +49,8 @@ class _Flavour(NamedTuple):
 
 
 _FLAVOURS = {
-    "smooth": _Flavour((12, 25, 50, 100, 200), episodes=3, price=0.5),
-    "hinged": _Flavour((20, 50, 100, 200, 350), episodes=2, price=0.05),
+    "smooth": _Flavour((12, 25, 50, 100, 200), episodes=5, price=0.5),
+    "hinged": _Flavour((20, 50, 100, 200, 350), episodes=4, price=0.05),
 }
 _MOST_TERMS = 60  # about what the largest size holds
 _BAG_SHARE, _BAG_ROWS = 0.75, 1500  # the rest of the rows judge it; the cap bounds its time

@@ -69,9 +69,8 @@ class Learner:
         sample, variables = table.rows.sample(table.n_searched), table.rows.schema.variables
         self._sample = replace(sample, columns=only(sample.columns, [*map(is_searched, variables)]))
         self._numbers = np.flatnonzero(np.ptp(self._sample.columns, axis=1)).tolist()
-        self._domain = domain[:, : limits.search_rows].copy()
         most_terms = limits.max_terms or limits.max_size
-        self.search = LocalSearch(self._sample, limits.operators, most_terms, self._domain)
+        self.search = LocalSearch(self._sample, limits.operators, most_terms, domain)
         self._term_limits = TermLimits(self._sample.columns)
         self._printed: dict[Expression, Column] = {}
         self._table_columns, self._slopes = table_columns(table, limits), list[Column]()
@@ -142,7 +141,7 @@ class Learner:
         found = [Expression.of(nodes) for nodes in blend.terms.trees()]
         if new := [place for place, each in enumerate(found) if each not in self._printed]:
             for place, ends in zip(new, self._term_limits.of(blend.terms.take(new)), strict=True):
-                nodes = with_ordinary_signs(found[place].nodes, self._domain)
+                nodes = with_ordinary_signs(found[place].nodes, self._sample.columns)
                 printed = Expression.of(nodes, ends if self.limits.clips else ())
                 self._printed[found[place]] = Column(printed)
         return [self._printed[each] for each in found]

@@ -126,14 +126,13 @@ class LocalSearch:
     ) -> Forest | None:
         """Its terms after the best swap, addition or removal on offer, if any promises to pay."""
         (columns, root_weights, _), count = self.regression, blend.terms.n_trees
-        floor, room = _RESOLUTION * self.variance, limit - blend.size
-        known = join(blend.terms, donor)
-        trees = with_mutants(rng, self.parts, known, count, room, TUNING.mutants)
+        trees = with_mutants(rng, self.parts, join(blend.terms, donor), count, TUNING.mutants)
         outputs = evaluate(trees._replace(offsets=trees.offsets[count:]), columns)
         fit = blend.basis, blend.inverse, blend.coefficients, blend.residual
         errors = errors_after_swaps(outputs, root_weights, *fit, self.most_concentration)
         if count >= self.most_terms:
             errors[:, -1] = np.inf
+        floor, room = _RESOLUTION * self.variance, limit - blend.size
         for _ in range(_MOST_REFUSALS):
             best, place = best_move(errors, trees.offsets, blend.mse, floor, room, price)
             if best < 0:

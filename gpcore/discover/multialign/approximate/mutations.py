@@ -309,14 +309,9 @@ def _by_frequency(codes: list[int]) -> list[int]:
     return [code for code in codes for _ in range(_FREQUENCY.get(code, 1))]
 
 
-def with_mutants(
-    rng: Rng, parts: MutantParts, trees: Forest, n_parents: int, room: int, count: int
-) -> Forest:
-    """The trees, and then `count` mutants of the first `n_parents`. The rest only give subtrees.
-
-    No mutant has more than `room` nodes over its parent's, so that it could take that one's place.
-    """
-    return Forest(*_with_mutants(rng, *parts, *trees, n_parents, room, count))
+def with_mutants(rng: Rng, parts: MutantParts, trees: Forest, n_parents: int, count: int) -> Forest:
+    """The trees, and then `count` mutants of the first `n_parents`. The rest only give subtrees."""
+    return Forest(*_with_mutants(rng, *parts, *trees, n_parents, count))
 
 
 @kernel
@@ -331,7 +326,6 @@ def _with_mutants(
     given_offsets: Ints,
     given_constants: Floats,
     n_parents: int,
-    room: int,
     count: int,
 ) -> tuple[Codes, Ints, Floats]:
     n_codes, n_constants, made = len(given_codes), len(given_constants), len(given_offsets) - 1
@@ -345,8 +339,8 @@ def _with_mutants(
     values = evaluated(Forest(subtrees, bounds, constants), bodies, sample)
     w = _Workspace(choices, allowed, sample, rng, starts, values, codes, constants, ends)
     while made < len(offsets) - 1:
-        mutation, node, start, stop, n_constants = _NEW_EXPRESSION, -1, 0, 0, ends[1]
-        if n_parents:  # an empty blend has none to offer
+        mutation, node, stop, n_constants = _NEW_EXPRESSION, -1, 0, ends[1]
+        if n_parents:  # an empty blend has none, and then a mutant is all new
             parent = randint(rng, n_parents)
             start, stop = offsets[parent], offsets[parent + 1]
             # The root is favoured, since changing a whole term gains most.
@@ -355,7 +349,7 @@ def _with_mutants(
             _copy(w, start, starts[node])
         _write(mutation, w, node)
         _copy(w, node + 1, stop)
-        if ends[0] - offsets[made] <= min(TUNING.longest_term, max(1, stop - start + room)):
+        if ends[0] - offsets[made] <= TUNING.longest_term:
             made += 1
             offsets[made] = ends[0]
         else:  # too long, so it is taken back

@@ -23,7 +23,6 @@ from gpcore.discover.multialign.approximate.tuning import TUNING
 from gpcore.discover.multialign.approximate.validation import CONSTANT, Fold, Validation
 from gpcore.discover.multialign.approximate.writing import ScoreWriter, mean_of
 from gpcore.discover.multialign.levels import outputs_of
-from gpcore.discover.multialign.ordinary import is_defined
 from gpcore.discover.multialign.prepare import Limits, PreparedRows, gross_outliers
 from gpcore.engine.compiled import Floats
 from gpcore.engine.forest import Forest, Node
@@ -116,9 +115,8 @@ class Approximator:
         if recipe.kind == "constant":
             return self.constant
         if recipe.kind == "average":
-            blends = [fold.learner.score(recipe) for fold in self.folds]
-            return _defined_part(mean_of(blends), self.everything)
-        start = _defined_part(self.main.score(recipe), self.everything)
+            return mean_of([fold.learner.score(recipe) for fold in self.folds])
+        start = self.main.score(recipe)
         return _refitted(start, self.everything, self.main.objective, recipe.kind == "linear")
 
     def _search_folds(self, rng: Rng) -> tuple[Validation, Recipe]:
@@ -311,14 +309,6 @@ def _with_soft_labels(rows: PreparedRows) -> PreparedRows:
     n_in, n_out = (dot(each, rows.sample_weight) for each in (rows.target, 1 - rows.target))
     soft = np.where(rows.target == 1, (n_in + 1) / (n_in + 2), 1 / (n_out + 2))
     return replace(rows, target=soft)
-
-
-def _defined_part(score: Score, table: Table) -> Score:
-    """Without any term that needs a protected operator on a row that the search has not seen."""
-    if len(table.rows) <= table.n_searched:
-        return score
-    trees = (Forest.from_postfix([column.expression.nodes]) for column in score.columns)
-    return score.part([p for p, tree in enumerate(trees) if is_defined(tree, table.rows.columns)])
 
 
 def _refitted(start: Score, table: Table, objective: GlmObjective, is_ridge: bool) -> Score:
