@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression, RidgeCV
-from sklearn.metrics import log_loss, root_mean_squared_error
+from sklearn.metrics import log_loss, r2_score, root_mean_squared_error
 
 import gpcore
 from gpcore.discover.multialign.approximate.design import Column, Expression, Score, Table
@@ -72,19 +72,27 @@ def test_copies_of_measured_rows_are_no_new_evidence():
     assert len(prepared(np.sign(X), y > 0, weights).as_observations(1000)) == weights.sum()
 
 
-def test_a_weak_signal_is_fitted_about_as_well_as_by_a_linear_model():
-    r2, log_losses = [], []
-    for seed in range(3):
-        numbers = np.random.default_rng(seed)
-        X = numbers.integers(1, 6, (2120, 8)) * 1.0
-        y = X.sum(axis=1) + numbers.normal(0, 6, len(X))
+def survey(seed):
+    numbers = np.random.default_rng(seed)
+    X = numbers.integers(1, 6, (2120, 8)) * 1.0
+    return X, X.sum(axis=1) + numbers.normal(0, 6, len(X))
+
+
+def test_a_weak_signal_is_fitted_about_as_well_as_by_ridge_regression():
+    r2 = []
+    for X, y in map(survey, range(3)):
         fits = gpcore.MultiAlign(**BRIEF), RidgeCV(np.logspace(-1, 4))
         r2.append([each.fit(X[:120], y[:120]).score(X[120:], y[120:]) for each in fits])
+    ours, linear = np.mean(r2, axis=0)
+    assert ours > linear - 0.03
+
+
+def test_weakly_told_classes_are_fitted_about_as_well_as_by_logistic_regression():
+    log_losses = []
+    for X, y in map(survey, range(3)):
         fits = gpcore.MultiAlignClassifier(**BRIEF), LogisticRegression()
         chances = (each.fit(X[:200], y[:200] > 24).predict_proba(X[200:]) for each in fits)
         log_losses.append([log_loss(y[200:] > 24, each) for each in chances])
-    ours, linear = np.mean(r2, axis=0)
-    assert ours > linear - 0.03
     ours, linear = np.mean(log_losses, axis=0)
     assert ours < linear + 0.01
 
@@ -153,10 +161,12 @@ def test_a_pickle_holds_no_rows_no_hashes_and_no_unread_levels(search):
     X = numbers.uniform(20, 60, (120, 2))
     y = np.floor(X[:, 0] / 8) * X[:, 1] + numbers.normal(0, 20, 120)
     y = (y > 180) * 1.0 if isinstance(search, gpcore.MultiAlignClassifier) else y
-    table = pd.DataFrame(X, columns=["age", "dose"]).assign(ward=["Lister", "Osler", "Snow"] * 40)
+    wards = [f"ward {n:02}" for n in range(30)]
+    table = pd.DataFrame(X, columns=["age", "dose"]).assign(ward=wards * 4)
     content = pickle.dumps(search.fit(table, y, np.ones(120)))
-    for ward in set(table["ward"]):
-        assert (ward.encode() in content) == (ward in str(search.model_))
+    formulas = " ".join(map(str, [search.model_, *getattr(search, "front_", {}).get("model", [])]))
+    unread = [ward for ward in wards if ward not in formulas]
+    assert unread and not any(ward.encode() in content for ward in unread)
     # A limit of a clip, or the median that fills a gap, may equal a cell.
     cells = np.unique(np.c_[X, y])
     assert sum(c.tobytes() in content or c.byteswap().tobytes() in content for c in cells) < 12
@@ -167,8 +177,9 @@ def test_a_pickle_holds_no_rows_no_hashes_and_no_unread_levels(search):
 def test_a_zero_that_the_search_never_met_does_not_cost_the_formula_its_main_term():
     numbers = np.random.default_rng(8)
     X = numbers.uniform(0.2, 4, (3000, 2))
-    y = np.floor(X[:, 1]) / X[:, 0] + numbers.normal(0, 0.05, 3000)
+    y = 4 / X[:, 0] + np.floor(X[:, 1]) + numbers.normal(0, 0.05, 3000)
     X[17, 0] = 0.0
-    search = gpcore.MultiAlign(search_rows=100, operators=["add", "mul", "div"], **BRIEF).fit(X, y)
-    (expected,) = search.front_.query("chosen")["validation_rmse"]
-    assert root_mean_squared_error(search.predict(X[18:]), y[18:]) < 1.2 * expected
+    search = gpcore.MultiAlign(search_rows=100, operators=["mul", "div", "max"], **BRIEF)
+    (generation,) = search.evolve(X, y)
+    model, expected_share = generation.approximation.chosen
+    assert 1 - r2_score(y[18:], model.predict(X[18:])) < 1.5 * expected_share

@@ -103,15 +103,16 @@ class Learner:
         shared, rooms = self._table_columns + self._slopes, [*sizes, self._room(reach)]
         blends = {blend.size: blend for blend in map(self.search.best_within, rooms)}
         starts = [shared + self._columns_of(blends[size]) for size in sorted(blends)]
-        self._design = design = DesignMatrix(self.table, self.objective, chain(*starts))
+        design = DesignMatrix(self.table, self.objective, chain(*starts))
         design.reweight(self._scores)
         design.estimate_penalties(design.places(starts[-1]))
         design.eliminate_from(map(design.places, starts), self.limits.max_terms)
+        self._design = design  # only once it is complete, since Ctrl-C may come at any point
         if shared or not self.objective.is_least_squares:
             self._follow(design, design.best_submodel(reach, min(TUNING.node_prices)))
 
     def _room(self, size: int) -> int:
-        """The nodes that levels and clips leave to a blend. It always has a third to compete in."""
+        """The nodes that levels and clips leave to a blend, but at least a third of them all."""
         return max(size - self._level_nodes - self._added_nodes, size // 3, SMALLEST_BLEND)
 
     def _follow(self, design: DesignMatrix, coefficients: Floats) -> None:

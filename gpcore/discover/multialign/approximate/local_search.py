@@ -115,7 +115,7 @@ class LocalSearch:
                     current = trial
 
     def _draw_price(self, rng: Rng, blend: FittedBlend) -> float:
-        """Between what a node gains on pure noise, and half of what the last nodes gained."""
+        """Between what a node gains on pure noise, and half of what this blend's last ones did."""
         smaller = self.best_within(TUNING.size_ratio**2 * blend.size)
         gain = exact_log(self.loss(smaller) / self.loss(blend)) / max(1, blend.size - smaller.size)
         least = 1.0 / len(self.regression.target)

@@ -44,7 +44,7 @@ class Seed(NamedTuple):
 
 
 class Approximator:
-    """The folds' learners choose a size, and the main learner, which has all the rows, fills it.
+    """The folds' learners choose a recipe, and the main learner follows it on all the rows.
 
     With no `loss` named, models are judged by squared errors. `state` is an earlier fit's
     `saved()`, or None.
@@ -185,7 +185,7 @@ class Approximation:
 
     @property
     def training_share(self) -> float:
-        """The least error of any seed."""
+        """The least share of the variance that a blend leaves on the training rows."""
         return self._search.main.search.unexplained()
 
     @property

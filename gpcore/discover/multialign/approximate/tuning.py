@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 class ApproximateTuning(NamedTuple):
     # Rows. Expressions are sought on `search_rows`, which is a setting.
-    validated_samples: int = 5  # levels are fitted, and sizes validated, on so many times those
+    validated_samples: int = 5  # times `search_rows`: on these, levels and sizes are chosen
     refit_rows: int = 50_000  # for the returned model's coefficients. More hardly move them
 
     # Effort in a generation, counted in episodes of the local search.
@@ -20,7 +20,7 @@ class ApproximateTuning(NamedTuple):
     # The choice of size.
     size_ratio: float = 0.8  # between candidate sizes. Closer ones could not be told apart
     reach: int = 20  # the folds search up to twice the chosen size, plus so many nodes
-    node_prices: tuple[float, ...] = (1.0, 2.0, 4.0)  # in χ², around Mallows' 2. The folds choose
+    node_prices: tuple[float, ...] = (1.0, 2.0, 4.0)  # in χ², for pruning. The folds choose one
     linear_node_price: float = 0.1  # for the linear model, which is already shrunk
     worth_growing: float = 0.01  # of the held-out loss: less does not justify a larger formula
     worth_averaging: float = 0.03  # of the explained loss, as the folds' mean is harder to read
@@ -30,9 +30,9 @@ class ApproximateTuning(NamedTuple):
 
     # What a term may be.
     longest_term: int = 24  # nodes, so that it fits on a line
-    least_novelty: float = 1e-5  # its share of own variance. Less needs huge weights that cancel
+    least_novelty: float = 1e-5  # of its variance that no other term has, or weights would cancel
     fewest_rows: int = 10  # from which its variance may come, or it would memorise outliers
-    rows_per_term: int = 3
+    rows_per_term: int = 3  # so that a blend cannot pass through every row
 
     # New material in a mutant. Its constants are drawn evenly on a log scale, and fitted later.
     variant: float = 0.3  # the probability of each departure from a mutation's usual form
@@ -40,8 +40,8 @@ class ApproximateTuning(NamedTuple):
     radians: float = 20.0  # the most that a wave's argument spans. The least is 1 / `factor`
 
     # The local search.
-    overshoot: float = 1.3  # sizes are drawn past the largest and cut back, so it is drawn most
-    highest_price: float = 0.1  # of a node, in log error
+    overshoot: float = 1.3  # sizes up to this times the largest are drawn, and then count as it
+    highest_price: float = 0.1  # of a node while climbing, in log error
     fitting_gain: float = 0.002  # of the error, that a step in fitting the constants must bring
 
     # Levels and dates.

@@ -1,4 +1,4 @@
-"""Cross-validation: which kind and size of model to return, and how far to shrink it.
+"""Cross-validation: the kind and size of model to return, and how far to prune and shrink it.
 
 The whole search is repeated on each fold. Refitting only the coefficients would not do, since most
 of the overfitting lies in choosing the expressions.
