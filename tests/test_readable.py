@@ -16,7 +16,8 @@ from gpcore.engine.operators import ADD, DIV, FIRST_VARIABLE
 from gpcore.model.model import Model
 from gpcore.model.readable import describe, describe_classes
 from gpcore.model.schema import Schema
-from gpcore.search.front import front_table
+from gpcore.search.dominance import non_dominated
+from gpcore.search.front import best_front, front_table
 
 TABLE = pd.DataFrame(np.random.default_rng(0).uniform(1, 2, (40, 3)), columns=["a", "b", "c" * 30])
 HOSTILE = '<img src=x onerror="alert(1)">$a$\x1b[31m'
@@ -204,3 +205,10 @@ def test_the_front_of_a_classifier_and_of_pareto_gp(smooth):
     search = gpcore.ParetoGP(evaluations=200, random_state=0).fit(*smooth)
     (marked,) = (line for line in str(search.front_).splitlines()[:-1] if line.split()[1] == "*")
     assert search.front_["model"][int(marked.split()[0])] is search.model_
+
+
+def test_the_best_front_keeps_the_first_of_the_rows_that_nothing_dominates():
+    for values in np.random.default_rng(0).integers(5, size=(30, 25, 3)).astype(float):
+        points = pd.DataFrame(values, columns=["score", "size", "energy"])
+        front = best_front(points.assign(metric="rmse", row=range(25)))
+        assert sorted(front["row"]) == non_dominated(values).tolist()

@@ -14,7 +14,6 @@ from gpcore.errors import InputError
 from gpcore.model.model import Model
 from gpcore.model.readable import one_line, without_mathjax
 from gpcore.pickling import stored
-from gpcore.search.dominance import non_dominated
 from gpcore.search.estimator import table_fields, table_from
 
 CORRELATIONS = ("pearson", "spearman")  # better when high; any other metric is an error
@@ -146,8 +145,13 @@ def front_table(
 
 def best_front(points: pd.DataFrame) -> pd.DataFrame:
     """The rows that no other among `points`, all of one metric, dominates, smallest first."""
-    front = points.iloc[non_dominated(losses(points))]
-    return front.sort_values(["size", "energy"], ignore_index=True)
+    # The kernel in dominance.py does the same, but a first fit would wait for it to compile.
+    values, is_kept = losses(points), np.ones(len(points), bool)
+    for i, row in enumerate(values):
+        if is_kept[i]:
+            is_kept &= (values < row).any(axis=1)  # drops the rows that it dominates or equals
+            is_kept[i] = True
+    return points[is_kept].sort_values(["size", "energy"], ignore_index=True)
 
 
 def losses(front: pd.DataFrame) -> Floats:
