@@ -133,7 +133,7 @@ class Outcome:
     def caveats(self) -> list[str]:
         lines = []
         if self.final is not self.tested:
-            lines.append("The formula has seen every row. The held-out error is another fit's.")
+            lines.append("This fit holds no row out, so the held-out error is a second fit's.")
         if stopped := getattr(self.final.estimator, "stopped_", None):
             cause = "it was interrupted" if stopped == "interrupt" else "its time ran out"
             lines.append(f"The search ended early, since {cause}.")
