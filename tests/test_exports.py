@@ -270,7 +270,8 @@ def test_numbers_and_gaps_written_as_text(engine):
 @pytest.mark.parametrize("engine", SHEETS)
 def test_a_sheet_does_not_take_an_unreadable_cell_for_a_gap(engine):
     table = pd.DataFrame({"x": ["12 kg", "1.2.3", "missing"]})
-    np.testing.assert_array_equal(engine(gpcore.parse("fill(x, 7)"), table), [np.nan, np.nan, 7])
+    model = gpcore.parse("fill(x, 7)", columns=["x"])
+    np.testing.assert_array_equal(engine(model, table), [np.nan, np.nan, 7])
 
 
 def test_sqlite_does_not_read_part_of_a_number():

@@ -137,7 +137,7 @@ def test_libreoffice(cases, tmp_path):
     model = gpcore.parse(" + ".join(f"{k + 1} * {call}" for k, call in enumerate(calls)), operands)
     sheets["operators"] = [[*operands], *operands.values.tolist()], model, model.predict(operands)
     typed = [["x"], ["12 kg"], ["n/a"], ["3"]]
-    sheets["unreadable"] = typed, gpcore.parse("fill(x, 7)"), [np.nan, 7, 3]
+    sheets["unreadable"] = typed, gpcore.parse("fill(x, 7)", ["x"]), [np.nan, 7, 3]
     for name, ((header, *rows), model, _) in sheets.items():
         filled = [[*row, model.to_excel(row=number)] for number, row in enumerate(rows, 2)]
         with (tmp_path / f"{name}.csv").open("w", encoding="utf-8", newline="") as file:

@@ -198,7 +198,7 @@ class _CellFormula:
         self.contents, self.cells, self.in_one_cell = contents, cells, in_one_cell
         self.may_fail: set[Snippet] = set()  # the parts whose errors no IFERROR may swallow
         self.bare_cells: dict[Snippet, Snippet] = {}  # A2+0, and its A2
-        self.filled: dict[Snippet, Snippet] = {}  # a cell whose gaps are filled, and its number
+        self.unreadable: dict[Snippet, Snippet] = {}  # by cell, the test for that
         self.text = cache(self._text)
 
     def result(self, probability: Label | None) -> Snippet:
@@ -219,8 +219,18 @@ class _CellFormula:
             empty = separated(",", [spell('{a}=""', cell) for cell in cells])
             total = separated("+", cells) if len(cells) > 1 else [cells[0], "+0"]
             result = compose("IF(OR(", *empty, ",ISERROR(", *total, ")),NA(),", result, ")")
-        tests = [spell(_IS_UNREADABLE, *pair) for pair in self.filled.items()]
-        return compose("IF(", *separated("+", tests), ",NA(),", result, ")") if tests else result
+        tests = separated("+", self.unreadable.values())
+        return compose("IF(", *tests, ",NA(),", result, ")") if tests else result
+
+    def if_readable(self, cell: Snippet, number: Snippet, filled: Snippet) -> Snippet:
+        """In one cell the test is left to `guarded`, where no protection can catch its error."""
+        if self.contents.schema.order == "unknown":  # a formula that was typed stays short
+            return filled.titled("filled")
+        test = spell(_IS_UNREADABLE, cell, number)
+        if not self.in_one_cell:
+            return spell("IF({a},NA(),{b})", test, filled).titled("filled")
+        self.unreadable[cell] = test
+        return filled
 
     def operation(self, spelling: Spelling, operands: Sequence[Snippet]) -> Snippet:
         template = spelling.excel
@@ -253,11 +263,10 @@ class _CellFormula:
             self.bare_cells[value] = cell
         if variable.fill is None:
             return value
-        self.filled[cell] = value
         operands = cell, value, _number(variable.fill)
         if (code := self.contents.schema.reading(variable.column).gap_code) is None:
-            return spell(_FILLED, *operands).titled("filled")
-        return spell(_FILLED_OR_CODED, *operands, _number(code)).titled("filled")
+            return self.if_readable(cell, value, spell(_FILLED, *operands))
+        return self.if_readable(cell, value, spell(_FILLED_OR_CODED, *operands, _number(code)))
 
     def from_date(self, variable: Variable) -> Snippet:
         cell = self.cells[variable.column]
@@ -270,8 +279,8 @@ class _CellFormula:
             fill = lookup.default
         if fill is None:
             return value
-        self.filled[cell] = spell("{a}+0", cell)
-        return spell(_FILLED, cell, value, _number(fill)).titled("filled")
+        filled = spell(_FILLED, cell, value, _number(fill))
+        return self.if_readable(cell, spell("{a}+0", cell), filled)
 
     def from_text(self, variable: Variable) -> Snippet:
         """Levels are compared by EXACT, since = ignores case, and MATCH reads * as a wildcard."""
