@@ -202,28 +202,28 @@ class _CellFormula:
         self.text = cache(self._text)
 
     def result(self, probability: Label | None) -> Snippet:
+        contents = self.contents if probability is None else self.contents.odds_against(probability)
+        *others, last = contents.translate(_number, self.input, self.operation)
+        if tests := separated("+", self.unreadable.values()):
+            last = compose("IF(", *tests, ",NA(),", last, ")")
         if probability is not None:
-            against = self.contents.odds_against(probability)
-            (odds,) = against.translate(_number, self.input, self.operation)
-            return self.guarded(spell("1/(1+{a})", odds))
-        results = self.contents.translate(_number, self.input, self.operation)
-        if self.contents.classes:
-            return self.guarded(_most_probable(results, self.contents.classes))
-        return self.guarded(results[0])
+            return self.guarded(spell("1/(1+{a})", last))
+        if contents.classes:
+            return self.guarded(_most_probable([*others, last], contents.classes))
+        return self.guarded(last)
 
     def guarded(self, result: Snippet) -> Snippet:
-        """#N/A if a cell cannot be read, or if one that has no fill is missing."""
+        """#N/A if a number with no fill is missing, or is not a number."""
         needed = [self.cells[c] for c in dict.fromkeys(v.column for v in self.contents.unfilled)]
         for start in range(0, len(needed), _MAX_ARGUMENTS):
             cells = needed[start : start + _MAX_ARGUMENTS]
             empty = separated(",", [spell('{a}=""', cell) for cell in cells])
             total = separated("+", cells) if len(cells) > 1 else [cells[0], "+0"]
             result = compose("IF(OR(", *empty, ",ISERROR(", *total, ")),NA(),", result, ")")
-        tests = separated("+", self.unreadable.values())
-        return compose("IF(", *tests, ",NA(),", result, ")") if tests else result
+        return result
 
     def if_readable(self, cell: Snippet, number: Snippet, filled: Snippet) -> Snippet:
-        """In one cell the test is left to `guarded`, where no protection can catch its error."""
+        """In one cell the test is left to `result`, where no protection can catch its error."""
         if self.contents.schema.order == "unknown":  # a formula that was typed stays short
             return filled.titled("filled")
         test = spell(_IS_UNREADABLE, cell, number)
