@@ -6,7 +6,7 @@ test_size: 0.3
 methods: [multi_align, ensemble, stgp, gsgp, esagp2, align, nested_align, nested_align_50]
 baselines: [mean, ridge, forest]
 multi_generations: 25
-n_members: 50
+n_members: 200
 population_size: 100
 generations: 200
 

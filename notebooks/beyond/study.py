@@ -35,7 +35,7 @@ class BeyondParameters(ComparisonParameters):
     ----------
     multi_generations : int, default=25
         MultiAlign's generations.
-    n_members : int, default=50
+    n_members : int, default=200
         The ensemble's members. PrunedEnsemble's own default of 200 takes four times as long.
     population_size, generations : int, default=100 and 200
         Those of the alignment paper's methods, whose other settings are the alignment study's.
@@ -62,7 +62,7 @@ class BeyondParameters(ComparisonParameters):
         "nested_align_50",
     )
     multi_generations: CountOrZero = 25
-    n_members: Count = 50
+    n_members: Count = 200
     population_size: Annotated[int, Field(ge=2, le=10**6)] = 100
     generations: CountOrZero = 200
     laws: Names = tuple(LAWS)

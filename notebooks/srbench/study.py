@@ -48,7 +48,7 @@ WITHOUT: dict[str, Callable[..., MultiAlign]] = {
     "later generations": partial(MultiAlign, generations=1),
 }
 _SMALL_TABLE, _SPLITS = 250, 3
-_ABLATED_LAWS = tuple(LAWS)[::24]  # an even step stays in the half that was not used in design
+_ABLATED_LAWS = tuple(LAWS)[::12]  # an even step stays in the half that was not used in design
 
 NoiseLevels = Annotated[Sequence[Annotated[FiniteFloat, Field(ge=0)]], *Listed]
 Rows = Annotated[int, Field(ge=10, le=10**6)]
@@ -99,18 +99,18 @@ class SRBenchParameters(Parameters):
     runs: Count = 1
     multi_generations: CountOrZero = 25
     feynman_laws: Names | None = None
-    feynman_noise: NoiseLevels = (0.0, 0.01, 0.1)
+    feynman_noise: NoiseLevels = (0.0, 0.001, 0.01, 0.1)
     feynman_rows: Rows = 10_000
     pmlb_tables: Names | None = None
     pmlb_folder: str | None = None
     pmlb_download: bool = True
     ablated_parts: Names = tuple(WITHOUT)
     ablation_laws: Names = _ABLATED_LAWS
-    ablation_noise: NoiseLevels = (0.01,)
+    ablation_noise: NoiseLevels = (0.0, 0.01)
     ablation_rows: Rows = 300
-    ablation_datasets: Names = ("slump",)
-    small_tables: Count = 200
-    random_laws: Count = 40
+    ablation_datasets: Names = ("concrete", "diabetes", "slump")
+    small_tables: Count = 400
+    random_laws: Count = 60
     random_law_noise: NoiseLevels = (0.0, 0.01)
     random_law_rows: Rows = 1000
 
