@@ -55,7 +55,7 @@ def pysr_runs(runs: list[dict], environment: str) -> list[dict]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("environment", help="the folder of an environment with PySR")
-    parser.add_argument("--laws", type=int, default=5)
+    parser.add_argument("--laws", type=int, default=10)
     options = parser.parse_args()
     runs, rows = our_runs(options.laws), []
     for ours, theirs in zip(runs, pysr_runs(runs, options.environment), strict=True):
