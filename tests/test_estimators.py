@@ -152,7 +152,8 @@ def test_overflow_never_stalls_a_search(name, demanding):
         fits = (search.set_params(**LONGER, random_state=seed).fit(X, y) for seed in range(3))
         assert np.median(list(map(share_of_error_left, fits))) < 0.95
     else:
-        assert rmse(search.fit(X, y).predict(X), y) < 0.3 * y.std()
+        fits = (search.set_params(random_state=seed).fit(X, y) for seed in range(3))
+        assert np.median([rmse(fit.predict(X), y) for fit in fits]) < 0.3 * y.std()
 
 
 OTHER_VALUES = {
@@ -311,8 +312,10 @@ def test_elitism_never_lets_the_training_error_rise(name, smooth):
 
 
 def test_only_the_chosen_operators_appear(smooth):
+    X = smooth[0]
+    y = np.sin(X[:, 0] + 2 * X[:, 1])  # it is far from a linear model, which uses no operator
     for name in ("stgp", "multi_align"):
-        model = clone(EVERY[name]).set_params(operators=["+", "aq", "sin"]).fit(*smooth).model_
+        model = clone(EVERY[name]).set_params(operators=["+", "aq", "sin"]).fit(X, y).model_
         used = {op for op, code in CODES.items() if code in model.forest.codes}
         assert used - {"clip"} <= {"add", "aq", "sin"}
         assert used

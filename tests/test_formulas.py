@@ -243,7 +243,8 @@ def test_a_column_name_stays_text(name, tmp_path):
 def test_the_python_export_needs_only_numpy_and_the_standard_library(tmp_path):
     source = gpcore.parse('is(c, "a") + days(d) / x').to_python()
     imports = [n for n in ast.walk(ast.parse(source)) if isinstance(n, ast.Import | ast.ImportFrom)]
-    assert list(map(ast.unparse, imports)) == ["import unicodedata", "import numpy as np"]
+    expected = ["import re", "import unicodedata", "import numpy as np"]
+    assert list(map(ast.unparse, imports)) == expected
     call = "\nprint(predict([['a', '1970-01-11', 4]]))"
     assert subprocess.check_output([sys.executable, "-c", source + call], text=True) == "[3.5]\n"
 

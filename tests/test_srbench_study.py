@@ -78,7 +78,7 @@ def test_without_tables_the_other_runs_remain(tmp_path):
     study = SRBench({"pmlb_folder": str(tmp_path), "pmlb_download": False})
     assert study.black_box.empty
     laws = [task for task in study.tasks() if task.arguments.get("rows") == 10_000]
-    assert len(laws) == 116 * 3
+    assert len(laws) == 116 * 4
 
 
 @pytest.mark.parametrize(
