@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gpcore.engine.compiled import Ints
+from gpcore.engine.compiled import Flags, Ints
 from gpcore.errors import InputError
 from gpcore.model.columns import as_frame
 from gpcore.model.schema import Schema, column_names
@@ -65,9 +65,7 @@ class Measurements(NamedTuple):
 
     def matching(self, merged: TrainingSet, places: Sequence[int]) -> tuple[int, ...]:
         """The places here of every repeat of these rows of a search's training set."""
-        chosen = merged.take(np.array(places, int))
-        hashes = hash_rows(self.rows.columns, self.rows.target)
-        found = np.isin(hashes, hash_rows(chosen.columns, chosen.target))
+        found = is_among(self.rows, merged.take(np.array(places, int)))
         return tuple(np.flatnonzero(found).tolist())
 
     def without(self, places: Sequence[int] | Ints) -> "Measurements":
@@ -75,6 +73,11 @@ class Measurements(NamedTuple):
         groups = None if self.groups is None else self.groups[kept]
         rows, positions = self.rows.take(kept), self.positions[kept]
         return self._replace(rows=rows, positions=positions, groups=groups)
+
+
+def is_among(rows: TrainingSet, others: TrainingSet) -> Flags:
+    """Which of the rows equal one of the others."""
+    return np.isin(hash_rows(rows.columns, rows.target), hash_rows(others.columns, others.target))
 
 
 def labelled(table: Any, y: Any) -> pd.DataFrame:

@@ -23,7 +23,7 @@ from gpcore.discover.formula.parametric import Parametric, with_powers_of_e
 from gpcore.engine import operators as op
 from gpcore.engine.compiled import Floats
 from gpcore.engine.forest import Forest
-from gpcore.model.model import Model
+from gpcore.model.model import Model, model_of
 
 # Derivatives are good to about ten digits. A combination of parameters with less than this share
 # of the strongest one's effect cannot be told from one that has no effect.
@@ -265,4 +265,4 @@ class Inference:
             outputs = Parametric([filled], probes, 0)(np.empty(0))
             nodes = [*nodes, 0.0, op.MAX] if (outputs < -1e-12).any() else nodes
             nodes = [*nodes, top, op.MIN] if (outputs > top).any() else nodes
-        return Model(Forest.from_postfix([nodes]), np.ones(1), schema)
+        return model_of(nodes, schema)

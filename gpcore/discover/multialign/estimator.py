@@ -21,7 +21,7 @@ from gpcore.discover.multialign.approximate.stage import (
 )
 from gpcore.discover.multialign.choose import Pick, Request, candidate, choose
 from gpcore.discover.multialign.laws.settings import Parts
-from gpcore.discover.multialign.laws.stage import Forms, LawFinder, complete_rows
+from gpcore.discover.multialign.laws.stage import Forms, LawFinder
 from gpcore.discover.multialign.prepare import PreparedRows, ValidatedSearch
 from gpcore.engine.compiled import Floats
 from gpcore.engine.operators import CLIP
@@ -247,9 +247,8 @@ class MultiAlign(Findings, ValidatedSearch):
         self.incomplete_ = []
         if pick.scored:
             kind, outliers = pick.scored.noise
-            if (complete := complete_rows(rows, data)) is not rows:
-                self.incomplete_ = data.labels_of(data.incomplete())
-                rows, data = complete, data.without(data.incomplete())
+            self.incomplete_ = data.labels_of(forms.incomplete)
+            rows, data = forms.rows, data.without(forms.incomplete)
         else:
             fans_out = self._held_out and self._held_out.is_relative and "proportional" in kinds
             kind, outliers = "proportional" if fans_out else kinds[0], rows.outliers

@@ -28,7 +28,7 @@ from gpcore.discover.multialign.laws.trees import plain, positive_first
 from gpcore.discover.multialign.ordinary import with_ordinary_signs
 from gpcore.engine.compiled import Floats
 from gpcore.engine.forest import Forest, Node
-from gpcore.model.model import Model
+from gpcore.model.model import Model, model_of
 
 _NEGLIGIBLE = 1 / 20  # of a standard error, which keeps the digits that an error bar would show
 _DIGITS_OF_SIMPLE = 6  # a third or a multiple of π has no error to round it by
@@ -40,7 +40,7 @@ def rounded(scored: ScoredForm) -> tuple[NamedForm, Model]:
     if isinstance(scored.source, NamedForm):
         named = _rounded_named(scored, scored.source)
         nodes, schema = named.named.with_lookups(named.named.ordered(named.values), schema)
-        return named, Model(Forest.from_postfix([nodes]), np.ones(1), schema)
+        return named, model_of(nodes, schema)
     form = _rounded_form(scored, scored.source)
     if scored.is_exact:
         return with_names(form, scorer.builder, schema, scored.data), _as_model(scorer, form)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpcore.discover.formula.measurements import Measurements
+from gpcore.discover.formula.measurements import Measurements, is_among
 from gpcore.discover.formula.named import read_named
 from gpcore.discover.formula.noise import Noise
 from gpcore.discover.formula.optimum import find_optima
@@ -26,10 +26,10 @@ from gpcore.discover.multialign.laws.trees import outputs, to_form
 from gpcore.discover.multialign.laws.weights import LawVerdict, Weigher
 from gpcore.discover.multialign.levels import is_days
 from gpcore.discover.multialign.prepare import Limits, PreparedRows
+from gpcore.engine.compiled import Ints
 from gpcore.engine.forest import Forest
 from gpcore.engine.operators import COS, SIN
 from gpcore.engine.rng import Rng, spawn
-from gpcore.search.training_set import hash_rows
 
 
 class Forms(NamedTuple):
@@ -39,21 +39,15 @@ class Forms(NamedTuple):
     best: ScoredForm | None  # the verdict's first form, refitted as it is to be returned
     candidates: list[ScoredForm]
     weigher: Weigher
-
-
-def complete_rows(rows: PreparedRows, data: Measurements) -> PreparedRows:
-    """Without the rows that had a gap, unless those are most. A filled gap would bias a law."""
-    incomplete = data.rows.take(data.incomplete())
-    if not 0 < len(incomplete) <= len(data.rows) / 2:
-        return rows
-    filled = hash_rows(incomplete.columns, incomplete.target)
-    return rows.take(~np.isin(hash_rows(rows.columns, rows.target), filled))
+    rows: PreparedRows  # that the forms are fitted to
+    incomplete: Ints  # the places, among the measurements, of the rows left out for a gap
 
 
 class LawFinder:
     """`find_law` runs a generation. `noise_kinds` are those to try, or "poisson" alone.
 
-    A form never sees a filled gap: either those rows are left out, or those columns are.
+    A filled gap would bias a law. So the rows that had one are left out or, if those are most of
+    the rows, the columns with gaps are.
     """
 
     def __init__(
@@ -65,10 +59,14 @@ class LawFinder:
         clips_laws: bool,
         parts: Parts,
     ) -> None:
-        self.rows = complete_rows(rows, data)
         self.parts, self.has_counts = parts, "poisson" in noise_kinds
-        gappy = [j for j, variable in enumerate(rows.schema.variables) if variable.gaps]
-        barred = gappy if self.rows is rows else []
+        incomplete, barred = data.incomplete(), []
+        if 0 < len(incomplete) <= len(data.rows) / 2:
+            rows = rows.take(~is_among(rows, data.rows.take(incomplete)))
+        else:
+            incomplete = incomplete[:0]
+            barred = [j for j, variable in enumerate(rows.schema.variables) if variable.gaps]
+        self.rows = rows
         # Waves of the days since 1970 can imitate any calendar, and nobody could read them.
         has_dates = any(map(is_days, rows.schema.variables))
         operators = frozenset(limits.operators) - ({SIN, COS} if has_dates else set())
@@ -76,7 +74,7 @@ class LawFinder:
         scored_rows = self.rows.sample(LAW.scored_rows)
         self.scorer = Scorer(scored_rows, operators, size, limits.max_terms, parts.snapping, barred)
         self.search = LawSearch(self.scorer, ["additive"] if self.has_counts else noise_kinds)
-        self.forms = Forms(LawVerdict([]), None, [], Weigher(self.scorer))
+        self.forms = Forms(LawVerdict([]), None, [], Weigher(self.scorer), rows, incomplete)
         self._by_level: dict[object, ScoredForm] = {}
         self._tried = set[object]()  # suggestions, columns for curves, and forms to split by level
         self._n_stood = 0  # generations since the best form changed
@@ -151,7 +149,7 @@ class LawFinder:
         best = self._refitted(verdict.forms[0].scored) if verdict.forms else None
         if not (best and before and skeleton(best.form) == skeleton(before.form)):
             self._n_stood = 0
-        self.forms = Forms(verdict, best, candidates, self.forms.weigher)
+        self.forms = self.forms._replace(verdict=verdict, best=best, candidates=candidates)
 
     def _try_standard_curves(self) -> None:
         """On the table's only quantity, or on the only one that the best form reads."""
